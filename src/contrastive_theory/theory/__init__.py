@@ -1,0 +1,1 @@
+"""Exact finite worlds, their risks, and retrieval measures. NumPy and SciPy only."""

@@ -1,0 +1,109 @@
+"""The one training loop."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from contrastive_theory import _checks as checks
+from contrastive_theory._checks import Floats, Seed
+from contrastive_theory._progress import progress_bar
+
+
+class Objective(nn.Module, ABC):
+    """A training set together with its loss. Keep data in buffers, so that they follow a device."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The number of training examples."""
+
+    @abstractmethod
+    def forward(self, model: nn.Module, rows: Tensor) -> Tensor:
+        """The mean loss of ``model`` on the examples numbered ``rows``."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """The loss at each step, and its mean over the examples of each epoch."""
+
+    step_losses: Floats
+    epoch_losses: Floats
+
+
+def train(
+    model: nn.Module,
+    objective: Objective,
+    *,
+    epochs: int = 1,
+    batch_size: int = 128,
+    learning_rate: float = 1e-3,
+    optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.Adam,
+    schedule: Callable[[float], float] | None = None,
+    stop_below: float | None = None,
+    on_step: Callable[[int], object] | None = None,
+    seed: Seed = 0,
+    device: str | torch.device = "cpu",
+    progress: bool = True,
+) -> History:
+    """Train ``model`` in place on shuffled batches, and leave it on ``device``.
+
+    Args:
+        optimizer: Called as ``optimizer(parameters, lr=learning_rate)``.
+        schedule: Maps the share of steps done, from 0 to 1, to a factor on the learning rate.
+        stop_below: Stop after the first epoch whose mean loss is at most this.
+        on_step: Called with 0 before training, and then with the count after each step.
+        seed: Fixes the order of the examples.
+        progress: Whether to show a progress bar.
+    """
+    epochs, batch_size = checks.count("epochs", epochs), checks.count("batch_size", batch_size)
+    learning_rate = checks.positive("learning_rate", learning_rate)
+    target = usable_device(device)
+    model.to(target).train()
+    objective.to(target)
+    stepper = optimizer(model.parameters(), lr=learning_rate)
+    rng = np.random.default_rng(seed)
+    steps = epochs * math.ceil(len(objective) / batch_size)
+    step_losses: list[float] = []
+    epoch_losses: list[float] = []
+
+    if on_step:
+        on_step(0)
+    with progress_bar(total=steps, desc="training", unit="step", show=progress) as bar:
+        for _ in range(epochs):
+            total = 0.0
+            for rows in torch.tensor(rng.permutation(len(objective))).to(target).split(batch_size):
+                if schedule:
+                    for group in stepper.param_groups:
+                        group["lr"] = learning_rate * schedule(len(step_losses) / steps)
+                loss = objective(model, rows)
+                step_losses.append(loss.item())
+                if not math.isfinite(step_losses[-1]):
+                    raise FloatingPointError(
+                        f"The loss is {step_losses[-1]} at step {len(step_losses)}. "
+                        f"Try a learning_rate below {learning_rate:g}."
+                    )
+                stepper.zero_grad()
+                loss.backward()
+                stepper.step()
+                total += step_losses[-1] * len(rows)
+                bar.set_postfix(loss=step_losses[-1], refresh=False)
+                bar.update()
+                if on_step:
+                    on_step(len(step_losses))
+            epoch_losses.append(total / len(objective))
+            if stop_below is not None and epoch_losses[-1] <= stop_below:
+                break
+    return History(np.array(step_losses), np.array(epoch_losses))
+
+
+def usable_device(device: str | torch.device) -> torch.device:
+    """The named device, if this machine has it."""
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0].rstrip(".")
+        raise ValueError(f"device {device!r} cannot be used: {reason}. Try 'cpu'.") from None
