@@ -1,0 +1,7 @@
+"""The theorems' formulas, with every constant. Each bound comes back as a ``Bound``."""
+
+from contrastive_theory.bounds.record import Bound
+
+__all__ = [
+    "Bound",
+]

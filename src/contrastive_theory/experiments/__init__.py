@@ -1,0 +1,6 @@
+"""The long experiments: running them, and reading their recorded results."""
+
+from contrastive_theory.experiments.runner import reproduce
+from contrastive_theory.experiments.store import load_record, load_results
+
+__all__ = ["load_record", "load_results", "reproduce"]

@@ -1,0 +1,166 @@
+"""The files of an experiment: finished runs, the table and the record."""
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contrastive_theory.datasets.files import shipped_folder
+
+FORMAT_VERSION = 1
+Json = dict[str, Any]
+
+
+class Store:
+    """The files of one experiment in one folder. A run is filed under a hash of its settings."""
+
+    def __init__(self, folder: Path, name: str):
+        self.table = folder / f"{name}.csv"
+        self.record = folder / f"{name}.json"
+        self.figure = folder / f"{name}.png"
+        self.runs = folder / f"{name}.runs"
+
+    def read_record(self) -> Json:
+        record = None
+        with contextlib.suppress(ValueError):
+            record = _read(self.record)
+        if not isinstance(record, dict) or "format_version" not in record:
+            raise ValueError(
+                f"{self.record} is damaged, or is not an experiment's record. Restore or move it."
+            )
+        if record["format_version"] != FORMAT_VERSION:
+            raise ValueError(
+                f"{self.record} has format version {record['format_version']!r}, and this release "
+                f"reads {FORMAT_VERSION}. Upgrade the package."
+            )
+        return record
+
+    def finished_runs(self) -> dict[str, Json]:
+        """Each run whose rows are kept, in the record or in a file of its own, by its key."""
+        finished = {}
+        if self.record.exists():
+            record = self.read_record()
+            for run in record.get("runs", ()):
+                if "rows" in run:
+                    finished[run["key"]] = run | {"machine": record["machines"][run["machine"]]}
+        for path in self.runs.glob("*.json"):
+            # A run that cannot be read is simply measured again.
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                saved = _read(path)
+                if saved["format_version"] == FORMAT_VERSION:
+                    finished[saved["run"]["key"]] = saved["run"]
+        return finished
+
+    def save_run(self, run: Json) -> None:
+        text = _dumps({"format_version": FORMAT_VERSION, "run": run})
+        write_atomically(self.runs / f"{run['key']}.json", text.encode("utf-8"))
+
+    def save_results(self, table: pd.DataFrame, header: Json, runs: list[Json], rows: bool) -> None:
+        """Write the table and its record, in which the runs keep their ``rows`` if asked."""
+        content = table.to_csv(index=False, lineterminator="\n").encode("utf-8")
+        machines = list({_dumps(run["machine"]): run["machine"] for run in runs}.values())
+        header = {
+            "format_version": FORMAT_VERSION,
+            **header,
+            "table_sha256": hashlib.sha256(content).hexdigest(),
+            "seconds": round(sum(run["seconds"] for run in runs), 1),
+            "machines": machines,
+        }
+        kept = ("key", "settings", "seconds", *(["rows"] if rows else []))
+        entries = [
+            {"machine": machines.index(run["machine"])} | {field: run[field] for field in kept}
+            for run in runs
+        ]
+        # A line for each field and each run keeps the file short and its differences readable.
+        fields = "".join(f' "{name}": {_dumps(value)},\n' for name, value in header.items())
+        listing = ",\n".join(f"  {_dumps(entry)}" for entry in entries)
+        write_atomically(self.table, content)
+        write_atomically(self.record, f'{{\n{fields} "runs": [\n{listing}\n ]\n}}\n'.encode())
+
+
+def load_record(name: str, folder: str | Path | None = None) -> dict[str, Any]:
+    """How a result was made: its settings, seeds, package versions, hardware and run time.
+
+    Args:
+        name: The experiment.
+        folder: Where ``reproduce`` wrote it. By default, the results that the book plots.
+    """
+    return _existing(name, folder).read_record()
+
+
+def load_results(name: str, folder: str | Path | None = None) -> pd.DataFrame:
+    """An experiment's table, checked against its record. The arguments are ``load_record``'s."""
+    store = _existing(name, folder)
+    checksum = hashlib.sha256(store.table.read_bytes()).hexdigest()
+    if checksum != store.read_record().get("table_sha256"):
+        raise ValueError(
+            f"{store.table} has changed since {store.record.name} was written. Restore it, or run "
+            f"'contrastive-theory reproduce {name}' again."
+        )
+    return pd.read_csv(
+        store.table, float_precision="round_trip", keep_default_na=False, na_values=[""]
+    )
+
+
+def fingerprint(settings: Json) -> str:
+    return hashlib.sha256(_dumps(settings, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def as_stored(value: Any) -> Any:
+    """``value`` as it would be read back, so that fresh and resumed runs look the same."""
+    return json.loads(_dumps(value), object_hook=_decode)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Whenever the process dies, ``path`` holds either its old content or all of the new."""
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _existing(name: str, folder: str | Path | None) -> Store:
+    place = shipped_folder("data") / "results" if folder is None else Path(folder)
+    store = Store(place, name)
+    for path in (store.table, store.record):
+        if not path.is_file():
+            others = ", ".join(sorted(table.stem for table in place.glob("*.csv"))) or "none"
+            raise FileNotFoundError(f"{path} is missing. The tables in that folder are: {others}.")
+    return store
+
+
+def _read(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"), object_hook=_decode)
+
+
+def _dumps(value: Any, sort_keys: bool = False) -> str:
+    return json.dumps(_encode(value), allow_nan=False, sort_keys=sort_keys)
+
+
+def _encode(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, so they are stored as ``{"$float": "inf"}``."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {name: _encode(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encode(item) for item in value]
+    return (
+        {"$float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+    )
+
+
+def _decode(value: Json) -> Any:
+    return float(value["$float"]) if value.keys() == {"$float"} else value
