@@ -1,0 +1,120 @@
+"""Frozen features of images and captions, from two small pretrained models.
+
+This needs the ``embed`` extra, and downloads each model from the Hugging Face Hub on first use.
+"""
+
+from collections.abc import Callable, Iterable, Sized
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from contrastive_theory import _checks as checks
+from contrastive_theory._progress import progress_bar
+
+IMAGE_MODEL = "facebook/dinov2-small"
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# Eight patches a side: half the model's usual 224 pixels, for a quarter of the work.
+IMAGE_SIZE = 112
+# The colour statistics and the caption length that the two models were trained with.
+PIXEL_MEAN, PIXEL_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+MAX_TOKENS = 256
+
+
+def image_features(
+    images: Iterable[Image.Image],
+    *,
+    model: str = IMAGE_MODEL,
+    size: int = IMAGE_SIZE,
+    device: str = "cpu",
+    progress: bool = True,
+) -> NDArray[np.float32]:
+    """DINOv2's class token for each image. Each is shrunk as it arrives, so pass a generator."""
+    import torch
+
+    size = checks.count("size", size, 14)
+    network = pretrained_network(model, device)
+
+    def encode(batch: list[Image.Image]) -> Any:
+        pixels = (np.stack(batch) / 255 - PIXEL_MEAN) / PIXEL_STD  # (batch, size, size, 3)
+        inputs = torch.tensor(pixels, dtype=torch.float32, device=network.device)
+        return network(pixel_values=inputs.permute(0, 3, 1, 2)).last_hidden_state[:, 0]
+
+    total = len(images) if isinstance(images, Sized) else None
+    return in_batches(encode, (square(image, size) for image in images), "images", total, progress)
+
+
+def text_features(
+    captions: Iterable[str], *, model: str = TEXT_MODEL, device: str = "cpu", progress: bool = True
+) -> NDArray[np.float32]:
+    """MiniLM's unit-length mean token for each caption. A repeated caption is embedded once."""
+    texts = list(captions)
+    distinct = sorted(dict.fromkeys(texts), key=len)  # Like lengths need little padding.
+    network, tokenizer = pretrained_network(model, device), pretrained("AutoTokenizer", model)
+
+    def encode(batch: list[str]) -> Any:
+        tokens = tokenizer(
+            batch, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
+        ).to(network.device)
+        sums = (network(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
+        return sums / sums.norm(dim=1, keepdim=True)
+
+    row = {text: i for i, text in enumerate(distinct)}
+    features = in_batches(encode, distinct, "captions", len(distinct), progress)
+    return features[[row[text] for text in texts]]
+
+
+def square(image: Image.Image, size: int) -> Image.Image:
+    """The upright central square of ``image``, in RGB, on white where it is transparent."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit greys, not scale them.
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return ImageOps.fit(flat.convert("RGB"), (size, size), Image.Resampling.BICUBIC)
+
+
+def pretrained(loader: str, model: str, **options: Any) -> Any:
+    """``transformers.LOADER.from_pretrained(model)``, with errors that name their remedy."""
+    try:
+        import transformers
+    except ImportError:
+        raise ImportError(
+            "Embedding needs the transformers package: pip install 'contrastive-theory[embed]', "
+            "or pip install '.[embed]' in a clone."
+        ) from None
+    try:
+        return getattr(transformers, loader).from_pretrained(model, **options)
+    except (OSError, ValueError) as error:
+        raise OSError(
+            f"The model {model} could not be loaded. Its first use needs the internet; or name a "
+            f"folder that holds it. ({str(error).splitlines()[0]})"
+        ) from error
+
+
+def pretrained_network(model: str, device: str) -> Any:
+    from contrastive_theory.training.loop import usable_device
+
+    target = usable_device(device)
+    return pretrained("AutoModel", model, use_safetensors=True).float().eval().to(target)
+
+
+def in_batches(
+    encode: Callable[[list[Any]], Any],
+    items: Iterable[Any],
+    name: str,
+    total: int | None,
+    progress: bool,
+) -> NDArray[np.float32]:
+    """Stack the tensors that ``encode`` returns for 32 items at a time."""
+    import torch
+
+    stream, parts = iter(items), []
+    with torch.inference_mode(), progress_bar(total=total, desc=name, show=progress) as bar:
+        while batch := list(islice(stream, 32)):
+            parts.append(encode(batch).cpu().numpy())
+            bar.update(len(batch))
+    if not parts:
+        raise ValueError(f"There are no {name} to embed.")
+    return np.concatenate(parts)
