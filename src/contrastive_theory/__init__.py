@@ -13,6 +13,14 @@ from contrastive_theory.theory.builders import (
     supervised_world,
 )
 from contrastive_theory.theory.calibration import calibration_bound, calibration_function
+from contrastive_theory.theory.disutilities import (
+    CVaR,
+    Entropic,
+    Mean,
+    MeanVariance,
+    MonotoneMeanVariance,
+)
+from contrastive_theory.theory.oce import oce, oce_risk, oce_weights, pairwise_loss
 from contrastive_theory.theory.retrieval import auc, mean_classifier, recall_at_k
 from contrastive_theory.theory.sampling import Tuples, empirical_risk, sample_tuples
 from contrastive_theory.theory.world import World
@@ -20,7 +28,12 @@ from contrastive_theory.theory.world import World
 __version__ = "0.1.0"
 
 __all__ = [
+    "CVaR",
+    "Entropic",
+    "Mean",
+    "MeanVariance",
     "Mnist",
+    "MonotoneMeanVariance",
     "Tuples",
     "World",
     "auc",
@@ -30,6 +43,10 @@ __all__ = [
     "empirical_risk",
     "load_mnist",
     "mean_classifier",
+    "oce",
+    "oce_risk",
+    "oce_weights",
+    "pairwise_loss",
     "pet_world",
     "random_world",
     "recall_at_k",
