@@ -100,5 +100,5 @@ def _exp(exponent: float) -> float:
 
 def _format(exponent: float) -> str:
     if 700 < exponent < math.inf:
-        return f"10^{exponent / math.log(10):.1f}"
+        return f"10^{exponent / math.log(10):.5g}"
     return f"{_exp(exponent):.4g}"

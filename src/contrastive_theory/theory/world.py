@@ -6,6 +6,7 @@ from scipy.special import logsumexp, rel_entr
 
 from contrastive_theory import _checks as checks
 from contrastive_theory._checks import Floats, Seed
+from contrastive_theory.theory.inner_error import log_mean_exp_bias
 from contrastive_theory.theory.retrieval import weighted_auc
 from contrastive_theory.theory.sampling import Design, Tuples, draw_rows
 
@@ -90,6 +91,24 @@ class World:
         if np.isneginf(log_normaliser).any():
             raise ValueError("scores is -inf on all of an anchor's negatives: use finite scores.")
         return np.exp(log_weights - log_normaliser)
+
+    def inner_error(self, scores: ArrayLike, m: int, tau: float = 1.0) -> float:
+        """The risk less the expected empirical risk with m negatives: what sampling them hides.
+
+        It is the same for independent and shared negatives and for every n, and is never negative.
+        It is computed by quadrature, to a relative 1e-6, in a time that does not grow with m.
+
+        >>> round(World([0.8, 0.2], [0.5, 0.5]).inner_error([1, -1], m=10), 6)
+        0.031899
+        """
+        m, tau = checks.count("m (the number of negatives)", m), checks.positive("tau", tau)
+        table = self._centred(scores)
+        if np.isneginf(self._log_weights(table, tau)[self.p_anchor > 0]).all(axis=1).any():
+            raise ValueError("scores is -inf on all of an anchor's negatives: use finite scores.")
+        bias = np.zeros(self.shape[0])
+        for x in np.flatnonzero(self.p_anchor):
+            bias[x] = log_mean_exp_bias(table[x] / tau, self.p_neg[x], m)
+        return tau * self._mean(bias)
 
     def auc(self, scores: ArrayLike) -> float:
         """The probability that a positive outscores a negative. Ties count one half."""
