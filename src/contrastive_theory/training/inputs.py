@@ -1,11 +1,14 @@
 """What every loss asks of its tensors."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from contrastive_theory import _checks as checks
 
 Temperature = float | Tensor
+Ids = tuple[Tensor, Tensor]  # The anchors' and the negatives'.
 
 
 def checked_temperature(tau: Temperature) -> Temperature:
@@ -52,3 +55,22 @@ def checked_tuples(anchors: Tensor, positives: Tensor, negatives: Tensor) -> lis
             f"its own; got {tuple(negatives.shape)}."
         )
     return tensors
+
+
+def checked_ids(ids: Any, anchors: Tensor, negatives: Tensor) -> Ids:
+    """A whole number for each anchor and each negative, on their device."""
+    try:
+        own, others = (torch.as_tensor(part, device=anchors.device) for part in ids)
+    except (TypeError, ValueError, RuntimeError):
+        own = others = torch.empty(0)
+    if own.is_floating_point() or others.is_floating_point():
+        raise ValueError(
+            "ids must be a pair of arrays of whole numbers, the anchors' and the negatives'. "
+            "Number text first, as np.unique(captions, return_inverse=True) does."
+        )
+    if (own.shape, others.shape) != (anchors.shape[:-1], negatives.shape[:-1]):
+        raise ValueError(
+            f"ids must have shapes {tuple(anchors.shape[:-1])} and {tuple(negatives.shape[:-1])}, "
+            f"one for each anchor and negative; got {tuple(own.shape)} and {tuple(others.shape)}."
+        )
+    return own.long().contiguous(), others.long().contiguous()

@@ -9,29 +9,54 @@ computed in float32 or wider.
 import math
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from contrastive_theory.training.inputs import (
     Temperature,
     checked_embeddings,
+    checked_ids,
     checked_temperature,
     checked_tuples,
 )
+from contrastive_theory.training.tiles import Repeats, mean_log_sum_exp, score_table
 
 
 def contrastive_loss(
-    anchors: Tensor, positives: Tensor, negatives: Tensor, tau: Temperature = 0.1
+    anchors: Tensor,
+    positives: Tensor,
+    negatives: Tensor,
+    tau: Temperature = 0.1,
+    *,
+    ids: tuple[ArrayLike | Tensor, ArrayLike | Tensor] | None = None,
 ) -> Tensor:
     """The log-mean-exp loss, mean_i τ log mean_j exp(Δ_ij / τ) (Li, Eqs 6 and 10).
+
+    Shared negatives are scored in tiles, so memory grows like n + m and not like nm.
+
+    Args:
+        tau: A number, or a scalar tensor that may be learned.
+        ids: Whole numbers for the anchors, shape (n,), and for the negatives, shape (m,) or
+            (n, m). A negative with its anchor's id is left out of that anchor's mean: number the
+            captions, and a pair's own caption and its repeats are masked. By default none is.
 
     >>> east, north = torch.eye(2).split(1)
     >>> contrastive_loss(east, east, north)
     tensor(-1.)
+    >>> contrastive_loss(east, east, torch.cat([east, north]), ids=([7], [7, 8]))
+    tensor(-1.)
     """
     tau = checked_temperature(tau)
-    gaps = score_gaps(anchors, positives, negatives)
-    return tau * (torch.logsumexp(gaps / tau, dim=1) - math.log(gaps.shape[1])).mean()
+    anchors, positives, negatives = checked_tuples(anchors, positives, negatives)
+    numbers = None if ids is None else checked_ids(ids, anchors, negatives)
+    log_count: float | Tensor = math.log(negatives.shape[-2])
+    if numbers is not None:
+        log_count = negatives_left(*numbers).to(anchors.dtype).log().mean()
+    with torch.autocast(anchors.device.type, enabled=False):
+        # The positive's score does not depend on j, so it comes out of the logarithm.
+        soft_maximum = tau * (mean_log_sum_exp(anchors / tau, negatives, numbers) - log_count)
+        return soft_maximum - (anchors * positives).sum(dim=1).mean()
 
 
 def clip_loss(images: Tensor, texts: Tensor, tau: Temperature = 0.1) -> Tensor:
@@ -89,8 +114,19 @@ def score_gaps(anchors: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
     """The (n, m) table of Δ_ij, from checked inputs."""
     anchors, positives, negatives = checked_tuples(anchors, positives, negatives)
     with torch.autocast(anchors.device.type, enabled=False):
-        if negatives.ndim == 2:
-            against = anchors @ negatives.T  # (n, d) @ (d, m)
-        else:
-            against = (anchors[:, None, :] * negatives).sum(dim=2)  # (n, 1, d) * (n, m, d)
-        return against - (anchors * positives).sum(dim=1, keepdim=True)
+        return score_table(anchors, negatives) - (anchors * positives).sum(dim=1, keepdim=True)
+
+
+def negatives_left(anchor_ids: Tensor, negative_ids: Tensor) -> Tensor:
+    """How many of each anchor's negatives have another id than its own: at least one."""
+    if negative_ids.ndim == 1:
+        left = len(negative_ids) - Repeats(anchor_ids, negative_ids).counts
+    else:
+        left = (anchor_ids[:, None] != negative_ids).sum(dim=1)
+    if not left.all():
+        row = int(left.argmin())
+        raise ValueError(
+            f"ids leaves anchor {row} with no negatives: all have its id, {int(anchor_ids[row])}. "
+            "Add negatives with other ids."
+        )
+    return left
