@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import hypergeom
+from scipy.special import gammaln
 
 from contrastive_theory import _checks as checks
 from contrastive_theory._checks import Floats
@@ -77,9 +77,13 @@ def hit_probability(
     ``tied_relevant`` of those are relevant.
     """
     places = np.clip(k - above, 0, tied)
-    chance = (places > 0).astype(np.float64)
-    split = (places > 0) & (places < tied)
-    chance[split] = 1 - hypergeom.pmf(0, tied[split], tied_relevant[split], places[split])
+    wrong = tied - tied_relevant
+    chance = (places > wrong).astype(np.float64)
+    split = (places > 0) & (places <= wrong)
+    places, wrong, tied = places[split], wrong[split], tied[split]
+    # A miss fills every place from the irrelevant ties: C(wrong, places) / C(tied, places).
+    log_miss = gammaln(wrong + 1) - gammaln(wrong - places + 1)
+    chance[split] = -np.expm1(log_miss - gammaln(tied + 1) + gammaln(tied - places + 1))
     return chance
 
 

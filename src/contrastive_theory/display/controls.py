@@ -1,0 +1,61 @@
+"""What a reader can set in an explorable."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+
+class Control:
+    """A labelled list of values, one of which is chosen at the start.
+
+    Args:
+        values: What the drawing function may be given.
+        label: The control's name, in plain text.
+        start: The value chosen at first. By default, the first one.
+        show: How a value reads: a template such as ``"{:.0%}"``, or a function. By default
+            decimals keep three significant digits.
+    """
+
+    def __init__(
+        self,
+        values: Iterable[Any],
+        label: str,
+        *,
+        start: Any = None,
+        show: str | Callable[[Any], str] | None = None,
+    ):
+        self.values = [v.item() if isinstance(v, np.generic) else v for v in values]
+        self.label = label
+        describe = show.format if isinstance(show, str) else show or _plain
+        self.texts = [describe(value) for value in self.values]
+        if len(self.values) < 2 or len(set(self.texts)) < len(self.texts):
+            raise ValueError(
+                f"The control {label!r} needs two or more values that read differently; "
+                f"got {self.texts}."
+            )
+        matches = [i for i, value in enumerate(self.values) if start is None or _same(value, start)]
+        if not matches:
+            raise ValueError(f"start={start!r} is not among the values of {label!r}: {self.texts}.")
+        self.start = matches[0]
+
+
+class Slider(Control):
+    """Ordered values, shown as a slider. The arguments are those of ``Control``."""
+
+
+class Choice(Control):
+    """A few alternatives, shown as buttons. The arguments are those of ``Control``."""
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, float):
+        value = round(value, 12) if abs(value) < 1e-15 else value  # a grid's inexact zero
+        return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.3g}").replace("-", "−")
+    return f"{value:,}" if type(value) is int else str(value)
+
+
+def _same(value: Any, start: Any) -> bool:
+    if isinstance(value, float) and isinstance(start, int | float):
+        return bool(np.isclose(value, start, rtol=1e-9, atol=1e-15))
+    return bool(value == start)

@@ -1,0 +1,1 @@
+"""Builds the site and the notebooks from chapters/."""

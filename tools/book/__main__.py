@@ -1,0 +1,53 @@
+"""The tasks of tools/make.py that run inside .venv."""
+
+import subprocess
+import sys
+
+from book import builds, downloads, notebooks
+from book.project import BUILD, NOTEBOOKS, ROOT, executable_pages, has_code, pages
+
+
+def book() -> None:
+    builds.build_site()
+    print(f"\nThe book is built. Open {(BUILD / 'html' / 'index.html').as_uri()}")
+
+
+def export_all() -> None:
+    builds.build_site()
+    written = {notebooks.export(page, BUILD) for page in executable_pages()}
+    for stale in set(NOTEBOOKS.glob("*.ipynb")) - written:
+        stale.unlink()
+    downloads.publish(BUILD / "html")
+    print(f"\nWrote {len(written)} notebooks to {NOTEBOOKS}")
+
+
+def preview(start: str = "") -> None:
+    matches = [page for page in pages() if page.stem == start] or [
+        page for page in pages() if start and page.stem.startswith(start.zfill(2))
+    ]
+    if len(matches) != 1:
+        names = ", ".join(page.stem for page in matches or pages())
+        sys.exit(f"Name one page, as in 'make preview CH=03'. {start!r} could be any of: {names}")
+    (page,) = matches
+    build = builds.build_preview(page)
+    if has_code(page):
+        print(f"Wrote {notebooks.export(page, build)}")
+    print(f"Open {(build / 'html' / 'chapters' / f'{page.stem}.html').as_uri()}")
+
+
+def run(*commands: str) -> None:
+    for command in commands:
+        status = subprocess.call([sys.executable, "-m", *command.split()], cwd=ROOT)
+        if status:
+            sys.exit(status)
+
+
+if __name__ == "__main__":
+    tasks = {
+        "book": book,
+        "notebooks": export_all,
+        "preview": lambda: preview(*sys.argv[2:3]),
+        "test": lambda: run("pytest"),
+        "lint": lambda: run("ruff check .", "ruff format --check .", "mypy"),
+    }
+    tasks[sys.argv[1]]()

@@ -1,0 +1,48 @@
+"""Author–year citations, for the site and for the notebooks."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from pybtex.database import BibliographyData, parse_file
+from pybtex.plugin import find_plugin
+from pybtex.richtext import Text
+from sphinx.application import Sphinx
+from sphinxcontrib.bibtex.plugin import register_plugin
+from sphinxcontrib.bibtex.style.referencing import BracketStyle
+from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
+
+from book.project import CHAPTERS
+
+
+def _round() -> BracketStyle:
+    return BracketStyle(left="(", right=")", sep="; ")
+
+
+@dataclass
+class RoundAuthorYear(AuthorYearReferenceStyle):
+    bracket_parenthetical: BracketStyle = field(default_factory=_round)
+    bracket_textual: BracketStyle = field(default_factory=_round)
+
+
+@cache
+def _bibliography() -> BibliographyData:
+    return parse_file(str(CHAPTERS / "references.bib"), encoding="utf-8")
+
+
+def authors_and_year(key: str) -> tuple[str, str]:
+    entry = _bibliography().entries[key]
+    names = [
+        str(Text.from_latex(" ".join(person.prelast_names + person.last_names)))
+        for person in entry.persons["author"]
+    ]
+    return f"{names[0]} et al." if len(names) > 2 else " and ".join(names), entry.fields["year"]
+
+
+def full_reference(key: str) -> str:
+    """The bibliography's entry, in plain text."""
+    style = find_plugin("pybtex.style.formatting", "plain")()
+    return style.format_entry(key, _bibliography().entries[key]).text.render_as("text")
+
+
+def setup(app: Sphinx) -> None:
+    register_plugin("sphinxcontrib.bibtex.style.referencing", "round_author_year", RoundAuthorYear)

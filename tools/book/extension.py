@@ -1,0 +1,13 @@
+"""The book's Sphinx extension. It makes a plain `jupyter-book build .` give the whole site."""
+
+from typing import Any
+
+from sphinx.application import Sphinx
+
+from book import assets, citations, downloads, execution, labels
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    for part in (assets, citations, downloads, execution, labels):
+        part.setup(app)
+    return {"parallel_read_safe": False, "parallel_write_safe": True}

@@ -1,0 +1,41 @@
+"""Where things are, and what _config.yml says."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+ROOT = Path(__file__).resolve().parents[2]
+CHAPTERS = ROOT / "chapters"
+NOTEBOOKS = ROOT / "notebooks"
+BUILD = ROOT / "_build"
+CACHE_FOLDER = ".jupyter_cache"
+
+
+def config() -> dict[str, Any]:
+    return yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
+
+
+def macros() -> dict[str, str]:
+    return config()["sphinx"]["config"]["mathjax3_config"]["tex"]["macros"]
+
+
+def pages() -> list[Path]:
+    """The source of each page in the table of contents, in reading order."""
+
+    def files(entry: dict[str, Any]) -> list[str]:
+        own = [entry[key] for key in ("root", "file") if key in entry]
+        children = [c for key in ("parts", "chapters", "sections") for c in entry.get(key, [])]
+        return own + [name for child in children for name in files(child)]
+
+    contents = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
+    return [ROOT / f"{name}.md" for name in files(contents)]
+
+
+def has_code(page: Path) -> bool:
+    return "```{code-cell}" in page.read_text(encoding="utf-8")
+
+
+def executable_pages() -> list[Path]:
+    """The pages that have a notebook."""
+    return [page for page in pages() if has_code(page)]
