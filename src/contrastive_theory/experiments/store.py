@@ -104,9 +104,7 @@ def load_results(name: str, folder: str | Path | None = None) -> pd.DataFrame:
             f"{store.table} has changed since {store.record.name} was written. Restore it, or run "
             f"'contrastive-theory reproduce {name}' again."
         )
-    return pd.read_csv(
-        store.table, float_precision="round_trip", keep_default_na=False, na_values=[""]
-    )
+    return pd.read_csv(store.table, keep_default_na=False, na_values=[""])
 
 
 def fingerprint(settings: Json) -> str:

@@ -1,0 +1,89 @@
+"""Chapter 6: the variance formula exactly, and the failure rate of the uniform bound."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+import contrastive_theory as ct
+from contrastive_theory.bounds import generalization_bound
+
+PETS = ct.pet_world()
+
+
+def moments(world, scores, tau):
+    """The weights, χ² and κ²."""
+    weights, law = world.tilted(scores, tau) / world.p_neg, world.p_neg[0]
+    chi2 = world.p_anchor @ (weights - 1) ** 2 @ law
+    return weights, chi2, (world.p_anchor @ weights - 1) ** 2 @ law
+
+
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (1, 4), (3, 2), (4, 3)])
+def test_the_variance_formula_over_every_sample(n, m):
+    """thm-pool-variance (explains the 1/√m of Li, Lemma D.4)."""
+    rng, tau = np.random.default_rng(n), 0.7
+    world = ct.self_supervised_world(rng.dirichlet(np.ones(6)).reshape(2, 3))
+    scores = rng.uniform(-1, 1, (2, 3))
+    weights, chi2, kappa2 = moments(world, scores, tau)
+    anchors = np.array(list(itertools.product(range(2), repeat=n)))
+    pools = np.array(list(itertools.product(range(3), repeat=m)))
+    chance = np.outer(world.p_anchor[anchors].prod(axis=1), world.p_neg[0][pools].prod(axis=1))
+    means = weights[:, pools].mean(axis=2)[anchors]  # (anchor lists, n, pools)
+    error, linear = -tau * np.log(means).mean(axis=1), tau * (1 - means).mean(axis=1)
+    assert np.sum(chance * linear) == pytest.approx(0, abs=1e-12)
+    variance = tau**2 * (kappa2 / m + (chi2 - kappa2) / (n * m))
+    assert np.sum(chance * linear**2) == pytest.approx(variance)
+    assert (error >= linear - 1e-12).all()
+    assert np.sum(chance * error) == pytest.approx(world.inner_error(scores, m, tau))
+
+
+@pytest.mark.parametrize(("shift", "slope"), [(0, -1), (1, -0.5)])
+def test_the_slope_is_minus_one_at_the_optimum_and_minus_a_half_off_it(shift, slope):
+    """thm-pool-variance (beside Li, Theorem 4.6), with n = ∞ and exact binomial sums."""
+    world = ct.self_supervised_world([[0.4, 0.1], [0.1, 0.4]])
+    scores = world.optimal_scores() + np.array([shift, 0])
+    weights, _, kappa2 = moments(world, scores, 1)
+    assert (kappa2 < 1e-20) == (shift == 0)
+    sizes = []
+    for m in (10**3, 10**5):
+        share = np.arange(m + 1) / m
+        error = -np.log(weights @ [share, 1 - share]).mean(axis=0)
+        sizes.append(np.sqrt(binom.pmf(np.arange(m + 1), m, 0.5) @ error**2))
+        assert abs(sizes[-1] - np.sqrt(kappa2 / m)) <= np.exp(3 * np.ptp(scores, axis=1).max()) / m
+    assert np.log(sizes[1] / sizes[0]) / np.log(100) == pytest.approx(slope, abs=0.005)
+
+
+def test_the_bound_fails_rarely_and_a_tenth_of_it_often():
+    """thm-shared-negatives (Li, Theorem 4.6), where the pool term is nearly all of it.
+
+    The anchor and its positive are 1, negatives are fair signs, and s = a²xy with |a| ≤ 1.
+    """
+    m, tau, delta = 1000, 20, 0.05
+    share, scale = np.arange(m + 1) / m, np.linspace(0, 1, 51)[:, None] / tau
+    means = (share * np.exp(scale) + (1 - share) * np.exp(-scale)) / np.cosh(scale)
+    worst = tau * np.abs(np.log(means)).max(axis=0)
+    chance = binom.pmf(np.arange(m + 1), m, 0.5)
+    bound = generalization_bound(10**9, m, [1, 1], 1, design="shared", tau=tau, delta=delta).value
+    assert chance @ (worst > bound) <= delta < chance @ (worst > bound / 10)
+    # The bound for independent negatives is false for a shared pool.
+    assert chance @ (worst > generalization_bound(10**9, m, [1, 1], 1, tau=tau).value) > 0.9
+
+
+def test_each_link_from_sample_to_retrieval():
+    """cor-sample-to-retrieval (Li, end of Section 4), with the realised gaps for the bounds."""
+    rng = np.random.default_rng(0)
+    tightest = 0
+    for _ in range(150):
+        scorers = rng.uniform(-1, 1, (3, 2, 3))
+        tuples = PETS.sample(5, 3, design="shared", seed=rng)
+        risks = np.array([PETS.risk(s) for s in scorers])
+        empirical = np.array([ct.empirical_risk(s, tuples) for s in scorers])
+        chosen = rng.choice(np.argsort(empirical)[:2])
+        slack = empirical[chosen] - empirical.min()
+        estimation = slack + (risks - empirical).max() + (empirical - risks).max()
+        assert risks[chosen] - risks.min() <= estimation + 1e-12
+        tightest = max(tightest, (risks[chosen] - risks.min()) / estimation)
+        allowed = ct.calibration_bound(risks.min() - PETS.optimal_risk() + estimation)
+        assert PETS.optimal_auc() - PETS.auc(scorers[chosen]) <= allowed
+    assert tightest > 0.95
