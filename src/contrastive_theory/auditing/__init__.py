@@ -1,0 +1,6 @@
+"""What the book can say of a reader's own embeddings. Neither torch nor matplotlib is loaded."""
+
+from contrastive_theory.auditing.result import Audit
+from contrastive_theory.auditing.run import audit
+
+__all__ = ["Audit", "audit"]

@@ -1,0 +1,197 @@
+"""Checked pairs of embeddings, in the order and the units in which they are scored."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contrastive_theory import _checks as checks
+from contrastive_theory._checks import Floats, Ints
+from contrastive_theory.readers.arrays import as_array, read_embeddings
+from contrastive_theory.readers.columns import LABEL_NAME
+from contrastive_theory.readers.labels import read_labels
+from contrastive_theory.readers.numbers import Embeddings
+
+MAX_PAIRS = 100_000
+FOLDS = 50
+# With fewer groups than this they are taken for fixed classes, not for draws from a population.
+MANY_GROUPS = 30
+BLOCK = 1024
+# Up to this many pairs, double precision costs too little time to be worth saving.
+FLOAT64_PAIRS = 4096
+
+
+class Vectors:
+    """Embeddings scaled to length at most 1, so that float32 cannot overflow on them.
+
+    ``fast`` holds them in the type of the matrix products. ``exact`` gives any rows in float64,
+    from the caller's own array, of which no full copy is made.
+    """
+
+    def __init__(self, given: Embeddings, rows: Ints, cosine: bool, dtype: type):
+        self.given, self.rows = given, rows
+        blocks = [slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)]
+        lengths = np.concatenate([self._lengths(rows[block]) for block in blocks])
+        if np.isnan(lengths).any():
+            self._refuse(np.isnan(lengths), "holds NaN or infinity")
+        if (lengths == 0).any() if cosine else (lengths == 0).all():
+            self._refuse(lengths == 0, "is a zero vector, which has no direction")
+        self.scale = 1.0 if cosine else float(lengths.max())
+        self._divisors = lengths if cosine else np.full(len(rows), self.scale)
+        self.fast: NDArray[Any] = np.empty((len(rows), given.values.shape[1]), dtype)
+        for block in blocks:
+            self.fast[block] = self.exact(block)
+
+    def exact(self, which: slice | Ints) -> Floats:
+        return np.divide(
+            self.given.values[self.rows[which]], self._divisors[which, None], dtype=float
+        )
+
+    def _lengths(self, rows: Ints) -> Floats:
+        values = np.asarray(self.given.values[rows], dtype=np.float64)
+        top = np.abs(values).max(axis=1, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            return top[:, 0] * np.linalg.norm(values / np.where(top > 0, top, 1), axis=1)
+
+    def _refuse(self, bad: NDArray[np.bool_], problem: str) -> None:
+        others = f" ({bad.sum():,} such rows in all)" if bad.sum() > 1 else ""
+        raise ValueError(
+            f"{self.given.source}: row {self.rows[bad].min()}, counting from 0, {problem}"
+            f"{others}. "
+            "Drop such pairs from both sides."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Both sides, sorted by fold and then by group. Intervals leave out one fold at a time."""
+
+    queries: Vectors
+    items: Vectors
+    groups: Ints
+    folds: Ints
+    units: int
+    """How many independent draws the pairs amount to: the groups if they are many, else all."""
+    given: int
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def scale(self) -> float:
+        """What turns a product of the scaled vectors back into a score."""
+        return self.queries.scale * self.items.scale
+
+    @property
+    def directions(self) -> list[tuple[Vectors, Vectors]]:
+        return [(self.queries, self.items), (self.items, self.queries)]
+
+
+def prepare(
+    queries: Any,
+    items: Any,
+    groups: Any,
+    cosine: bool,
+    sample: int | None,
+    rng: np.random.Generator,
+) -> Sample:
+    left, right = _embeddings("queries", queries), _embeddings("items", items)
+    (given, d), (others, d_items) = left.values.shape, right.values.shape
+    if given != others:
+        raise ValueError(
+            f"{left.source} has {given} rows but {right.source} has {others}. "
+            "Row i of one must pair with row i of the other."
+        )
+    if d != d_items:
+        raise ValueError(
+            f"{left.source} has {d} columns but {right.source} has {d_items}. "
+            "Both must be embeddings in the same space."
+        )
+    if left.names != right.names and len(set(left.names) & set(right.names)) == d:
+        raise ValueError(
+            f"{left.source} and {right.source} have the same columns in different orders. "
+            "Order them alike."
+        )
+    if given < 2:
+        raise ValueError("A single pair has no negatives. At least 2 pairs are needed.")
+    if sample is None and given > MAX_PAIRS:
+        raise ValueError(
+            f"There are {given:,} pairs, and above {MAX_PAIRS:,} scoring each against all takes "
+            "too long. Audit a random subsample with --sample 50000 (in Python, sample=50000)."
+        )
+    n = given if sample is None else min(given, checks.count("sample", sample, 2))
+    rows = np.arange(n) if n == given else np.sort(rng.choice(given, n, replace=False))
+    labels, notes = _labels(groups, given)
+    _, group = np.unique(labels[rows], return_inverse=True)
+    if group.max() == 0:
+        raise ValueError("All rows are in one group, so there are no negatives.")
+
+    unit = group if group.max() + 1 >= MANY_GROUPS else np.arange(n)
+    folds = rng.permutation(unit.max() + 1)[unit] % FOLDS
+    order = np.lexsort((group, folds))
+    dtype = np.float64 if n <= FLOAT64_PAIRS else np.float32
+    return Sample(
+        Vectors(left, rows[order], cosine, dtype),
+        Vectors(right, rows[order], cosine, dtype),
+        group[order],
+        folds[order],
+        int(unit.max()) + 1,
+        given,
+        left.notes + right.notes + notes,
+    )
+
+
+def _embeddings(name: str, given: Any) -> Embeddings:
+    if isinstance(given, str | os.PathLike):
+        found = read_embeddings(os.fspath(given))
+    else:
+        labels = [c for c in getattr(given, "columns", []) if LABEL_NAME.fullmatch(str(c))]
+        notes = [f"{name}: column {c!r} labels the rows, and is not a feature." for c in labels]
+        if labels:
+            given = given[[column for column in given.columns if column not in labels]]
+        try:
+            array = as_array(given)
+            array = array.astype(float) if array.dtype == object else array
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must be a rectangular array of numbers ({error}).") from None
+        found = Embeddings(name, array, notes, names=list(map(str, getattr(given, "columns", []))))
+    values = found.values
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{found.source} must hold real numbers, but its type is {values.dtype}.")
+    if values.size == 0:
+        raise ValueError(f"{found.source} is empty: its shape is {values.shape}.")
+    if values.ndim != 2:
+        raise ValueError(
+            f"{found.source} must have shape (pairs, dimension), a row for each pair; "
+            f"got {values.shape}."
+        )
+    return found
+
+
+def _labels(groups: Any, count: int) -> tuple[NDArray[Any], list[str]]:
+    if groups is None:
+        return np.arange(count), []
+    if isinstance(groups, str | os.PathLike):
+        name, (labels, notes) = os.fspath(groups), read_labels(os.fspath(groups), count)
+    else:
+        name, labels, notes = "groups", as_array(groups), []
+    if labels.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"{name} must hold one label for each of the {count} pairs; got shape {labels.shape}."
+        )
+    labels = labels.ravel()
+    if labels.dtype.kind in "fO":
+        import pandas as pd
+
+        labels = pd.factorize(labels)[0]
+        if labels.min() < 0:
+            raise ValueError(
+                f"{name}: the label of row {labels.argmin()}, counting from 0, is missing. "
+                "Give a lone row a label of its own."
+            )
+    # Numbering by first appearance makes the result the same however the labels are spelt.
+    _, first, index = np.unique(labels, return_index=True, return_inverse=True)
+    return first[index], notes

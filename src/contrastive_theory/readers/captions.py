@@ -1,0 +1,155 @@
+"""A table of image paths and captions: which column is which, and where the images are."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from contrastive_theory.readers.table import Row, Table, plain, read_table, shown
+
+# In order of preference. The first of each are OpenCLIP's.
+IMAGE_NAMES = ("filepath", "imagepath", "imgpath", "path", "filename", "file", "image", "img")
+CAPTION_NAMES = ("title", "caption", "captions", "text", "description", "sentence", "comment")
+IMAGE_SUFFIX = r"(?i)\.(jpe?g|png|webp|gif|bmp|tiff?|avif)"
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
+    "test": "test",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row. ``name`` is the image's path as written, tidied; ``image`` is where that leads."""
+
+    line: int
+    name: str
+    image: Path
+    caption: str
+    label: str | None
+    split: str | None
+
+
+def read_captions(
+    path: Path,
+    *,
+    image_column: str | None = None,
+    caption_column: str | None = None,
+    label_column: str | None = None,
+    root: Path | None = None,
+) -> list[Entry]:
+    """Read the rows. Relative paths start from ``root``, which by default is the table's folder or
+    the current one, whichever holds more of the images."""
+    table, names, rows = _rows(
+        path, [image_column or "", *IMAGE_NAMES], [caption_column or "", *CAPTION_NAMES]
+    )
+    keys = [plain(name) for name in names]
+    listed = f"Its columns are {', '.join(map(shown, names))}." if any(names) else "Add a header."
+
+    def headed(*wanted: str) -> list[int]:
+        return [keys.index(name) for name in wanted if name in keys]
+
+    def choose(kind: str, given: str | None, guesses: list[int]) -> int:
+        found = headed(plain(given)) if given else guesses
+        if len(found) != 1:
+            problem = f"no column {given!r}" if given else f"no obvious column of {kind}s"
+            raise ValueError(f"{path} has {problem}. Name one with --{kind}-column. {listed}")
+        return found[0]
+
+    columns = [[row.cell(c) for row in rows] for c in range(len(names))]
+    paths = [c for c, cells in enumerate(columns) if sum(map(_is_image, cells)) > len(rows) / 2]
+    named = headed(*IMAGE_NAMES)
+    images = choose(
+        "image", image_column, [c for c in named if c in paths][:1] or paths or named[:1]
+    )
+    texts = [
+        c for c, cells in enumerate(columns) if c != images and "".join(cells).strip("0123456789")
+    ]
+    captions = choose("caption", caption_column, headed(*CAPTION_NAMES) or texts)
+    labels = choose("label", label_column, []) if label_column else None
+
+    written = [_tidy(cell) for cell in columns[images]]
+    root = root or max(
+        (path.parent, Path()),
+        key=lambda base: sum(os.path.isfile(base / name) for name in written[:1000]),
+    )
+    return [
+        Entry(
+            row.line,
+            name,
+            root / name,
+            row.cell(captions).replace("\r\n", "\n"),
+            None if labels is None else row.cell(labels),
+            _split(table, row, keys.index("split")) if "split" in keys else None,
+        )
+        for row, name in zip(rows, written, strict=True)
+    ]
+
+
+def _rows(path: Path, *headings: list[str]) -> tuple[Table, list[str], list[Row]]:
+    """The table, a name or "" for each column, and the rows below the header."""
+    wanted = [set(map(plain, names)) - {""} for names in headings]
+
+    def named(row: Row) -> int:
+        return sum(not names.isdisjoint(map(plain, row.cells)) for names in wanted)
+
+    def is_pair(row: Row) -> bool:
+        return len(row.cells) > 1 and any(map(_is_image, row.cells))
+
+    def fit(rows: list[Row]) -> float:
+        return max(map(named, rows)) + sum(map(is_pair, rows)) / (len(rows) + 1)
+
+    table, head = read_table(path, fit)
+    first = next(filter(is_pair, head), None)
+    above = list(takewhile(lambda row: row is not first, head))
+    headers = [row for row in above if named(row) or (first and len(row.cells) == len(first.cells))]
+    header = max(headers[::-1], key=named, default=None)
+    start = header or first
+    if start is None:
+        raise ValueError(
+            f"{path} has no columns of image paths and captions: line {head[0].line} reads "
+            f"{shown(' '.join(head[0].cells))}. Head them 'filepath' and 'title'."
+        )
+    rows = [row for row in table.rows() if row.line >= start.line]
+    names = header.cells if header else [""] * len(start.cells)
+    rows = [row for row in rows if row.cells != names]  # joined files repeat the header
+    if not rows:
+        raise ValueError(f"{path} has a header but no rows.")
+    if all(len(row.cells) == len(names) + 1 and row.cells[0].isdigit() for row in rows):
+        names = ["", *names]  # R heads no row names
+    _require_whole(table, rows, len(names))
+    return table, names, rows
+
+
+def _is_image(cell: str) -> bool:
+    return bool(re.search(IMAGE_SUFFIX + "$", cell))
+
+
+def _tidy(name: str) -> str:
+    """One spelling for each path, which works on every system."""
+    if not name or "://" in name:
+        return name
+    return Path(os.path.normpath(os.path.expanduser(name.replace("\\", "/")))).as_posix()
+
+
+def _require_whole(table: Table, rows: list[Row], width: int) -> None:
+    """Refuse the two slips that would silently cut a caption short, or swallow other rows."""
+    later_row = re.compile(rf'{IMAGE_SUFFIX}"?({re.escape(table.delimiter)}|\r?$)', re.MULTILINE)
+    for row in rows:
+        if len(row.cells) > width:
+            raise table.error(
+                row.line,
+                f"there are {len(row.cells)} cells, not {width}. "
+                f"Put quotation marks round a caption that holds {table.delimiter!r}.",
+            )
+        if any(later_row.search(cell.partition("\n")[2]) for cell in row.cells):
+            raise table.error(row.line, "a quotation mark is left open, and swallows later rows.")
+
+
+def _split(table: Table, row: Row, column: int) -> str:
+    if plain(row.cell(column)) not in SPLIT_NAMES:
+        raise table.error(
+            row.line, f"the split is {shown(row.cell(column))}, not train, validation or test."
+        )
+    return SPLIT_NAMES[plain(row.cell(column))]
