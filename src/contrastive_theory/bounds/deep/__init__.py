@@ -1,0 +1,1 @@
+"""Hieu et al.'s bounds for deep networks: measuring a network, and the formulas."""
