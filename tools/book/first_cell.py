@@ -14,7 +14,7 @@ if importlib.util.find_spec("contrastive_theory") is None:
     wheels = sorted(Path().glob("contrastive_theory-*.whl"), key=lambda path: path.stat().st_mtime)
     if wheels and not zipfile.is_zipfile(wheels[-1]):
         raise RuntimeError(
-            f"{wheels[-1]} is incomplete. Let its upload finish, and run this again."
+            f"{wheels[-1]} is incomplete. Run this again when its upload ends."
         )
     if not wheels and not SOURCE:
         raise RuntimeError(
