@@ -8,8 +8,15 @@ import torch
 from torch.autograd import gradcheck, gradgradcheck
 
 import contrastive_theory as ct
-from contrastive_theory.training import TupleObjective, contrastive_loss, embed, mlp, train
-from contrastive_theory.training.oce import oce_loss, torch_oce
+from contrastive_theory.training import (
+    TupleObjective,
+    contrastive_loss,
+    embed,
+    mlp,
+    oce_loss,
+    torch_oce,
+    train,
+)
 
 BUILT_IN = [ct.Mean(), ct.Entropic(), ct.MeanVariance(), ct.MonotoneMeanVariance(), ct.CVaR(0.3)]
 # Each torch disutility beside the NumPy one that it should match.

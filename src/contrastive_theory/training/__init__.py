@@ -10,11 +10,22 @@ from contrastive_theory.training.losses import (
     logistic_loss,
 )
 from contrastive_theory.training.objectives import TupleObjective
+from contrastive_theory.training.oce import oce_loss, torch_oce
+from contrastive_theory.training.pair_objectives import (
+    BatchObjective,
+    FastClipObjective,
+    PoolObjective,
+)
+from contrastive_theory.training.two_tower import TwoTower, train_clip
 
 __all__ = [
+    "BatchObjective",
+    "FastClipObjective",
     "History",
     "Objective",
+    "PoolObjective",
     "TupleObjective",
+    "TwoTower",
     "clip_loss",
     "contrastive_loss",
     "embed",
@@ -22,5 +33,8 @@ __all__ = [
     "info_nce_loss",
     "logistic_loss",
     "mlp",
+    "oce_loss",
+    "torch_oce",
     "train",
+    "train_clip",
 ]
