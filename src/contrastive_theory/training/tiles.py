@@ -42,6 +42,12 @@ def score_table(anchors: Tensor, negatives: Tensor) -> Tensor:
     return (anchors[:, None, :] * negatives).sum(dim=2)  # (n, 1, d) * (n, m, d)
 
 
+def tile_width(anchors: Tensor, negatives: Tensor) -> int:
+    """How many anchors meet all the negatives at once."""
+    scores = CPU_TILE if anchors.is_cpu else GPU_TILE
+    return min(len(anchors), max(MIN_ANCHORS, scores // len(negatives)))
+
+
 class Repeats:
     """Where a negative has an anchor's id. Sorting finds these few places with no (n, m) mask."""
 
@@ -66,7 +72,7 @@ class Tiled(torch.autograd.Function):
         anchors: Tensor, negatives: Tensor, ids: Ids | None, for_anchors: bool, for_negatives: bool
     ) -> tuple[Tensor, Tensor, Tensor]:
         n, m = len(anchors), len(negatives)
-        width = min(n, max(MIN_ANCHORS, (CPU_TILE if anchors.is_cpu else GPU_TILE) // m))
+        width = tile_width(anchors, negatives)
         space, values = anchors.new_empty(m * width), anchors.new_empty(n)
         anchor_grad = anchors.new_empty(anchors.shape if for_anchors else 0)
         negative_grad = negatives.new_zeros(negatives.shape if for_negatives else 0)

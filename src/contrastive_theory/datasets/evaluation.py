@@ -1,0 +1,57 @@
+"""Retrieval and zero-shot accuracy of pairs whose images and captions share one space."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contrastive_theory.datasets.pairs import Pairs, first_rows
+from contrastive_theory.theory.retrieval import mean_classifier, recall_at_k
+
+
+@dataclass(frozen=True)
+class PairMetrics:
+    """Recall@k in each direction, and zero-shot accuracy (NaN with no prompts), as fractions."""
+
+    image_to_text: float
+    text_to_image: float
+    zero_shot: float
+
+
+def evaluate_pairs(embedded: Pairs, k: int = 1) -> PairMetrics:
+    """Score by inner products, as for ``TwoTower.embed(pairs)`` or ``load_emoji_siglip()``.
+
+    Each distinct image searches the distinct captions, and each distinct caption the distinct
+    images; any answer from the query's own group is right. Zero-shot classification is the mean
+    classifier of the embedded prompts.
+
+    >>> evaluate_pairs(Pairs(np.eye(2)[[0, 1, 0]], np.eye(2)[[0, 1, 0]], ["cat", "dog", "cat"]))
+    PairMetrics(image_to_text=1.0, text_to_image=1.0, zero_shot=nan)
+    """
+    widths = embedded.image_features.shape[1], embedded.text_features.shape[1]
+    if widths[0] != widths[1]:
+        raise ValueError(
+            f"Images have {widths[0]} features and captions {widths[1]}, so they are not in one "
+            "space. Pass model.embed(pairs)."
+        )
+    rows, columns = (np.unique(first_rows(names)) for names in (embedded.images, embedded.captions))
+    images = embedded.image_features[rows], embedded.groups[rows]
+    texts = embedded.text_features[columns], embedded.groups[columns]
+    accuracy = np.nan
+    if embedded.prompt_features is not None and len(set(embedded.prompt_labels)) > 1:
+        guesses = mean_classifier(embedded.prompt_features, embedded.prompt_labels, images[0])
+        accuracy = float(np.mean(guesses == embedded.labels[rows]))
+    return PairMetrics(_recall(*images, *texts, k), _recall(*texts, *images, k), accuracy)
+
+
+def _recall(
+    queries: NDArray[Any], own: NDArray[Any], items: NDArray[Any], groups: NDArray[Any], k: int
+) -> float:
+    # A thousand queries at a time, so that a large test set needs no large table.
+    hits = 0.0
+    for start in range(0, len(queries), 1000):
+        block = slice(start, start + 1000)
+        relevant = own[block, None] == groups
+        hits += len(relevant) * recall_at_k(queries[block] @ items.T, k, relevant)
+    return hits / len(queries)
