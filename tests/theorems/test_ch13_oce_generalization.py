@@ -89,6 +89,14 @@ def test_inner_error_fast_rate():
                 assert error == pytest.approx(bound)
 
 
+def test_the_ramp_is_fast_without_strong_convexity():
+    """ex-ramp-rate: m times the error stays bounded, though M is far above τ."""
+    tau, phi = 0.1, ct.MonotoneMeanVariance()
+    for hard in (0.02, 0.1, 0.5):
+        for m in (10, 100, 2000):
+            assert m * inner_error([1, 0], [hard, 1 - hard], phi, tau, m) <= (tau + 2) / tau
+
+
 def test_the_papers_fast_rate_needs_monotonicity():
     """thm-oce-inner-error (Li, Lemma E.23): 2ητ / (γm) fails for the plain parabola."""
     assert 10 * inner_error([0, 100], [0.5, 0.5], ct.MeanVariance(), 1, 10) == pytest.approx(1250)

@@ -190,6 +190,7 @@ def plot(table: pd.DataFrame) -> "Figure":
         for border in range(1, len(DISUTILITIES)):
             ax.axhline(border - 0.5, color="0.9", linewidth=1)
         ax.set(title=negatives.capitalize(), xlabel="test AUC")
+        ax.locator_params(axis="x", nbins=3)
     axes[0].set_yticks(range(len(DISUTILITIES)), [n.replace(" ", "\n") for n in DISUTILITIES])
     axes[0].invert_yaxis()
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
