@@ -3,13 +3,18 @@
 import subprocess
 import sys
 
-from book import builds, downloads, notebooks
-from book.project import BUILD, NOTEBOOKS, ROOT, executable_pages, has_code, pages
+from book import builds, downloads, notebooks, slides
+from book.project import BUILD, NOTEBOOKS, ROOT, built, executable_pages, has_code, pages
 
 
 def book() -> None:
     builds.build_site()
     print(f"\nThe book is built. Open {(BUILD / 'html' / 'index.html').as_uri()}")
+
+
+def all_slides() -> None:
+    builds.build_site()
+    print(f"\nThe slides are built. Open {(BUILD / 'html' / 'course' / 'slides.html').as_uri()}")
 
 
 def export_all() -> None:
@@ -32,7 +37,9 @@ def preview(start: str = "") -> None:
     build = builds.build_preview(page)
     if has_code(page):
         print(f"Wrote {notebooks.export(page, build)}")
-    print(f"Open {(build / 'html' / 'chapters' / f'{page.stem}.html').as_uri()}")
+    print(f"Open {built(page, build / 'html').as_uri()}")
+    if (slides.SOURCES / page.name).exists():
+        print(f"Its slides: {slides.write_deck(page, build / 'html').as_uri()}")
 
 
 def run(*commands: str) -> None:
@@ -46,6 +53,7 @@ if __name__ == "__main__":
     tasks = {
         "book": book,
         "notebooks": export_all,
+        "slides": all_slides,
         "preview": lambda: preview(*sys.argv[2:3]),
         "test": lambda: run("pytest"),
         "lint": lambda: run("ruff check .", "ruff format --check .", "mypy"),

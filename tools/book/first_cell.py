@@ -13,9 +13,7 @@ SOURCE = ""  # the book's repository, if it has an address
 if importlib.util.find_spec("contrastive_theory") is None:
     wheels = sorted(Path().glob("contrastive_theory-*.whl"), key=lambda path: path.stat().st_mtime)
     if wheels and not zipfile.is_zipfile(wheels[-1]):
-        raise RuntimeError(
-            f"{wheels[-1]} is incomplete. Run this again when its upload ends."
-        )
+        raise RuntimeError(f"{wheels[-1]} is incomplete. Run this again when its upload ends.")
     if not wheels and not SOURCE:
         raise RuntimeError(
             "The book's package is not installed. Download the wheel (contrastive_theory-*.whl) "

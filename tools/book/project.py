@@ -32,6 +32,11 @@ def pages() -> list[Path]:
     return [ROOT / f"{name}.md" for name in files(contents)]
 
 
+def built(page: Path, site: Path) -> Path:
+    """Where the site has ``page``."""
+    return site / page.relative_to(ROOT).with_suffix(".html")
+
+
 def has_code(page: Path) -> bool:
     return "```{code-cell}" in page.read_text(encoding="utf-8")
 

@@ -1,0 +1,46 @@
+"""The pages' code is linted like the rest, and stale outputs cannot survive a change."""
+
+import subprocess
+import sys
+
+import pytest
+
+from book import notebooks
+from book.execution import fingerprint
+from book.project import ROOT, executable_pages
+
+
+@pytest.mark.parametrize("page", executable_pages(), ids=lambda page: page.stem)
+def test_cells_pass_ruff(page):
+    code = "\n".join(cell.source for cell in notebooks.code_cells(notebooks.read_page(page)))
+    # A chapter imports a name where it first needs it, and lays out its cells by hand.
+    command = ["ruff", "check", "--ignore=E402,I001", f"--stdin-filename={page.stem}.py", "-"]
+    result = subprocess.run(
+        [sys.executable, "-m", *command],
+        input=code + "\n",
+        cwd=ROOT,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert result.returncode == 0, result.stdout
+
+
+def test_the_cache_key_follows_code_and_data(tmp_path):
+    keys = set()
+    for name, text in [("src/a.py", "1"), ("src/a.py", "2"), ("data/results/b.csv", "1")]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+        keys.add(fingerprint(tmp_path))
+    assert len(keys) == 3
+    (tmp_path / "src/a.pyc").write_text("compiled")
+    assert fingerprint(tmp_path) in keys
+
+
+def test_an_old_python_is_turned_away_at_once():
+    code = (
+        "import runpy, sys; sys.version_info = (3, 9, 0); sys.argv[1:] = ['book'];"
+        "runpy.run_path('tools/make.py', run_name='__main__')"
+    )
+    result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "needs Python 3.11 or later, and this is Python 3.9" in result.stderr

@@ -1,0 +1,153 @@
+"""The built site, in Chromium."""
+
+import zipfile
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import pytest
+
+from book import labels
+from book.project import BUILD, built, has_code, pages
+
+SITE = BUILD / "html"
+PHONE = {"width": 360, "height": 740}
+
+# Everything that can be wrong with a page once it has loaded, as a list of complaints.
+INSPECT = """() => {
+  const article = document.querySelector("article.bd-article");
+  const all = (selector) => [...article.querySelectorAll(selector)];
+  const prose = article.cloneNode(true);
+  prose.querySelectorAll("pre, code, script, mjx-container").forEach((e) => e.remove());
+  return [
+    ...all(".math").filter((e) => !e.querySelector("mjx-container")),
+    ...all("mjx-merror, mjx-mtext[style*=red]"),
+    ...all("div.math mjx-container").filter((e) => e.scrollWidth > e.clientWidth + 3),
+    ...all("img").filter((e) => !e.alt || e.alt.includes("_images/") || !e.naturalWidth),
+  ].map((e) => e.textContent || e.outerHTML.slice(0, 200))
+    .concat(prose.textContent.match(/.{0,30}(\\$|\\\\[a-z(]|:::|\\{[a-z:]+\\}).{0,30}/g) ?? []);
+}"""
+
+# Moves each control through all its values, and lists the steps that left the picture as it was.
+MOVE_CONTROLS = """async () => {
+  const stuck = [];
+  for (const form of document.querySelectorAll("form.explorable")) {
+    const picture = form.querySelector("img");
+    for (const row of form.querySelectorAll(".control")) {
+      const texts = JSON.parse(row.dataset.texts);
+      const slider = row.querySelector("input[type=range]");
+      let last;
+      for (const [index, text] of texts.entries()) {
+        if (slider) slider.value = index;
+        else row.querySelectorAll("input")[index].checked = true;
+        form.dispatchEvent(new Event("input"));
+        await picture.decode();
+        const shown = slider ? row.querySelector("output").textContent : text;
+        if (picture.src === last || shown !== text) stuck.push(`${picture.alt} at ${text}`);
+        last = picture.src;
+      }
+      form.reset();
+    }
+  }
+  return stuck;
+}"""
+
+
+@pytest.fixture
+def visit(browser, unavailable):
+    """Open a page with the network cut off. Afterwards, fail on any error or outside request."""
+    if not (SITE / "index.html").exists():
+        unavailable("The site is not built: run `make book` first.")
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 900}, offline=True), []
+    tab = context.new_page()
+    tab.set_default_timeout(120_000)
+    tab.on("pageerror", lambda error: faults.append(str(error)))
+    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    tab.on("requestfailed", lambda request: faults.append(request.url[:200]))
+
+    def open_page(stem):
+        (page,) = (page for page in pages() if page.stem == stem)
+        tab.goto(built(page, SITE).as_uri())
+        tab.evaluate("async () => { await window.MathJax?.startup?.promise; }")
+        tab.evaluate("async () => { await document.fonts.ready; }")
+        return tab
+
+    yield open_page
+    context.close()
+    assert not faults
+
+
+def local_links(tab):
+    links = map(urlparse, tab.eval_on_selector_all("a[href]", "all => all.map((a) => a.href)"))
+    return {Path(url2pathname(link.path)) for link in links if link.scheme == "file"}
+
+
+@pytest.mark.parametrize("page", pages(), ids=lambda page: page.stem)
+def test_page(visit, page):
+    tab = visit(page.stem)
+    tab.eval_on_selector_all(".toggle-hidden", "all => all.map((e) => e.className = 'admonition')")
+    assert tab.evaluate(INSPECT) == []
+    assert tab.evaluate(MOVE_CONTROLS) == []
+    assert tab.locator("form.explorable").count() >= page.stem[0].isdigit()
+    assert tab.locator(".btn-colab-button").count() == has_code(page)
+    assert [path for path in local_links(tab) if not path.exists()] == []
+    assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    tab.set_viewport_size(PHONE)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_controls_work_from_the_keyboard(visit):
+    tab = visit("01-contrastive-learning")
+    form = tab.locator("form.explorable").first
+    form.locator("input[type=range]").focus()
+    pictures = [form.locator("img").screenshot()]
+    for keys in (["ArrowRight"], ["Tab", "ArrowRight"]):
+        for key in keys:
+            tab.keyboard.press(key)
+        pictures.append(form.locator("img").screenshot())
+    assert len(set(pictures)) == 3
+    assert form.locator("output").inner_text() == "2"
+    assert form.locator("input[type=range]").get_attribute("aria-valuetext") == "2"
+
+
+def test_print_shows_a_still_with_its_values(visit):
+    tab = visit("01-contrastive-learning")
+    tab.emulate_media(media="print")
+    form = tab.locator("form.explorable").first
+    assert form.locator("img").is_visible()
+    assert form.locator("input:visible").count() == 0
+    assert form.inner_text().split() == ["Temperature", "τ", "1", "Negatives", "one", "is", "hard"]
+
+
+def test_the_menu_and_folded_proofs_open_on_a_phone(visit):
+    tab = visit("03-calibration")
+    tab.set_viewport_size(PHONE)
+    proof = tab.locator(".admonition.dropdown").first
+    folded = proof.bounding_box()["height"]
+    proof.locator(".admonition-title").click()
+    tab.wait_for_function(
+        "([e, h]) => e.offsetHeight > 5 * h", arg=[proof.element_handle(), folded]
+    )
+    tab.locator(".bd-header-article .primary-toggle").click()
+    tab.locator(".bd-sidebar-primary").get_by_text("2. Consistency").click()
+    tab.wait_for_url("**/02-consistency.html")
+    tab.evaluate("async () => { await MathJax.startup.promise; await document.fonts.ready; }")
+
+
+def test_the_site_and_the_notebooks_agree_on_numbers(visit):
+    numbers = labels.load(BUILD)
+    for stem, label in [("03-calibration", "thm-pinsker"), ("primer-1-information", "thm-gibbs")]:
+        title = visit(stem).locator(f"#{label} > .admonition-title").inner_text()
+        assert title.startswith("{kind} {number} ".format(**numbers[label]))
+    shown = visit("02-consistency").locator("#equation-eq-excess-kl .eqno").text_content()
+    assert shown.startswith(f"({numbers['eq-excess-kl']['number']})")
+
+
+def test_the_colab_page_offers_a_whole_wheel_and_every_notebook(visit):
+    offered = local_links(visit("colab"))
+    (wheel,) = (path for path in offered if path.suffix == ".whl")
+    notebooks = {f"{page.stem}.ipynb" for page in pages() if has_code(page)}
+    assert {path.name for path in offered if path.suffix == ".ipynb"} == notebooks
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name.removeprefix("contrastive_theory/") for name in archive.namelist()}
+    assert packed >= {"__init__.py", "data/mnist.npz", *(f"notebooks/{n}" for n in notebooks)}

@@ -1,0 +1,68 @@
+"""Chapter 1, and the first page of the primer."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import rel_entr
+from torch.nn.functional import cross_entropy
+
+import contrastive_theory as ct
+from contrastive_theory.training import clip_loss, contrastive_loss, hinge_loss, info_nce_loss
+
+
+def soft_maximum(values, tau):
+    """M_τ of equally likely values, as the risk against a positive that scores 0."""
+    m = len(values)
+    return ct.World([1] + [0] * m, [0] + [1 / m] * m).risk([0, *values], tau)
+
+
+def test_log_mean_exp_is_a_soft_maximum():
+    """lem-lme-lipschitz: no counterexample, and each bound is approached."""
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        m, tau = rng.integers(1, 8), 10 ** rng.uniform(-2, 2)
+        z, other = rng.normal(size=(2, m))
+        value = soft_maximum(z, tau)
+        assert max(z.mean(), z.max() - tau * math.log(m)) - 1e-9 <= value <= z.max() + 1e-9
+        assert abs(value - soft_maximum(other, tau)) <= np.abs(z - other).max() + 1e-9
+        assert soft_maximum(z + 3, tau) == pytest.approx(value + 3)
+    assert soft_maximum([0, 1], 1e4) == pytest.approx(0.5, abs=1e-4)
+    assert soft_maximum([0, 1], 0.01) == pytest.approx(1 - 0.01 * math.log(2))
+
+
+def test_how_the_losses_relate():
+    """prop-loss-relations: Li's Eqs 6, 9 and 10 against Hieu's Eq. 2, InfoNCE and CLIP."""
+    images, texts, pool = torch.tensor(np.random.default_rng(1).normal(size=(3, 6, 4)))
+    one = images[:1], texts[:1], pool
+    ours = contrastive_loss(*one, 0.7)
+    assert torch.isclose(info_nce_loss(*one, 0.7), torch.log1p(6 * torch.exp(ours / 0.7)))
+    assert hinge_loss(*one) > 0
+    assert torch.isclose(hinge_loss(*one), 1 + contrastive_loss(*one, 1e-8))
+    logits, partner = images @ texts.T / 0.7, torch.arange(6)
+    clip = (cross_entropy(logits, partner) + cross_entropy(logits.T, partner)) / 2
+    assert torch.isclose(clip, clip_loss(images, texts, 0.7) / 1.4 + math.log(6))
+
+
+def test_unit_vectors_stop_at_the_simplex():
+    """ex-simplex."""
+    world, rng = ct.class_world(range(4)), np.random.default_rng(2)
+    simplex = np.eye(4) - 1 / 4
+    for noise in [0, *rng.uniform(0, 1, 50)]:
+        f = simplex + noise * rng.normal(size=(4, 4))
+        f /= np.linalg.norm(f, axis=1, keepdims=True)
+        risk = world.risk(f @ f.T, 0.3)
+        assert risk > -4 / 3 if noise else risk == pytest.approx(-4 / 3)
+
+
+def test_donsker_varadhan_and_data_processing():
+    """thm-donsker-varadhan (hence thm-gibbs and thm-jensen for exp) and thm-data-processing."""
+    rng = np.random.default_rng(3)
+    for _ in range(200):
+        p, q = rng.dirichlet(np.ones(4), size=2)
+        channel, world = rng.dirichlet(np.full(3, 0.3), size=4), ct.World(p, q)
+        kl = rel_entr(p, q).sum()
+        assert -world.risk(np.log(p / q) + 0.1 * rng.normal(size=4)) < kl
+        assert -world.risk(np.log(p / q)) == pytest.approx(kl)
+        assert 0 < -ct.World(p @ channel, q @ channel).optimal_risk() < kl

@@ -1,0 +1,90 @@
+"""Chapter 2."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.stats import entropy
+
+import contrastive_theory as ct
+
+seeds = pytest.mark.parametrize("seed", range(5))
+
+
+@seeds
+def test_excess_risk_is_a_kl_divergence(seed):
+    """thm-excess-kl: Li's Eq. 23."""
+    world, s = ct.random_world(3, 5, seed=seed), np.random.default_rng(seed).normal(size=(3, 5))
+    kl = entropy(world.p_pos, world.p_neg * np.exp(s / 0.4), axis=1).mean()
+    assert world.excess_risk(s, 0.4) == pytest.approx(0.4 * kl)
+
+
+@seeds
+def test_an_optimiser_finds_the_log_ratio_and_ranks_best(seed):
+    """thm-minimisers and cor-fisher: Li's Lemma 3.2 and Theorem 3.1."""
+    world = ct.random_world(2, 4, concentration=3, seed=seed)
+    found = minimize(lambda s: world.risk(s.reshape(2, 4), 0.5), np.zeros(8), tol=1e-9)
+    scores = found.x.reshape(2, 4)
+    assert found.fun == pytest.approx(world.optimal_risk(0.5))
+    assert np.ptp(scores - 0.5 * np.log(world.p_pos / world.p_neg), axis=1).max() < 1e-4
+    assert world.auc(scores) == pytest.approx(world.optimal_auc())
+
+
+@seeds
+def test_the_auc_gap_is_a_bill_for_pairs(seed):
+    """thm-best-rankers: Li's Lemmas 3.3 and B.1, with ties and with zeros in both laws."""
+    rng = np.random.default_rng(seed)
+    plus, minus = np.append(rng.dirichlet(np.ones(4)), 0), np.append(0, rng.dirichlet(np.ones(4)))
+    world, s = ct.World(plus, minus), rng.integers(3, size=5)
+    bill = 0.0
+    for y, z in itertools.combinations(range(5), 2):
+        advantage = plus[y] * minus[z] - plus[z] * minus[y]
+        bill += abs(advantage) * (1 - np.sign(advantage * (s[y] - s[z]))) / 2
+    assert world.optimal_auc() - world.auc(s) == pytest.approx(bill)
+
+
+def test_consistency_fails_on_disjoint_supports():
+    """Against Li's Eq. 3 without a finite least risk."""
+    world = ct.World([0.5, 0.5, 0], [0, 0, 1])
+    assert world.risk([1e6, -1, 0]) == pytest.approx((1 - 1e6) / 2)
+    assert (world.auc([1e6, -1, 0]), world.optimal_auc()) == (0.5, 1)
+
+
+def test_bounded_scores_repair_it():
+    """prop-bounded-repair, which is tight when a few positives score just below the negative."""
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        world, s = ct.class_world([0, 0, 1, 1]), rng.choice([-2, -1.9, 2], size=(4, 4))
+        assert 1 - world.auc(s) <= (world.risk(s, 0.5) + 4) / 4 + 1e-12
+    world, s = ct.World([0.9, 0.1, 0], [0, 0, 1]), [2, -2, -2 + 1e-9]
+    assert 1 - world.auc(s) == pytest.approx((world.risk(s) + 4) / 4)
+
+
+@seeds
+def test_mixed_negatives_repair_it(seed):
+    """prop-mixing-repair."""
+    s = np.random.default_rng(seed).integers(4, size=(4, 4))
+    for disjoint, world in enumerate([ct.random_world(4, 4, seed=seed), ct.class_world(range(4))]):
+        mixed = ct.World(world.p_pos, 0.3 * world.p_pos + 0.7 * world.p_neg)
+        assert mixed.auc(s) == pytest.approx(0.15 + 0.7 * world.auc(s))
+        slack = mixed.optimal_risk(2) - 2 * math.log(0.3)
+        assert slack == pytest.approx(0) if disjoint else slack > 0
+
+
+def test_the_dimension_of_a_world():
+    """prop-dimension: this log ratio has rank 3, and rank 2 once its rows are centred."""
+    rng = np.random.default_rng(0)
+    p_pos = np.exp(rng.normal(size=(4, 2)) @ rng.normal(size=(2, 4)))
+    world = ct.World(p_pos / p_pos.sum(axis=1, keepdims=True), np.full(4, 0.25))
+    assert np.linalg.matrix_rank(world.optimal_scores()) == 3
+
+    def least_excess(d):
+        def excess(flat):
+            u, v = flat.reshape(2, 4, d)
+            return world.excess_risk(u @ v.T)
+
+        return min(minimize(excess, rng.normal(size=8 * d)).fun for _ in range(2))
+
+    assert least_excess(2) < 1e-6 < 1e-3 < least_excess(1)
