@@ -2,7 +2,7 @@ title: The Statistical Theory of Contrastive Learning
 author: the book's authors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [".*", data, docs, notebooks, src, tests, tools, benchmarks]
+exclude_patterns: [".*", data, docs, notebooks, src, tests, tools, benchmarks, course/instructor, course/slides]
 
 # The one place for the repository's GitHub address. It drives each page's Colab button and each
 # notebook's first cell. After setting it, run `make notebooks`.

@@ -36,6 +36,20 @@ parts:
       - file: chapters/primer-2-concentration
       - file: chapters/primer-3-certificates
       - file: chapters/primer-4-conjugates
+  - caption: Teaching
+    chapters:
+      - file: course/plans
+      - file: course/lectures
+        sections:
+          - file: course/lectures-1
+          - file: course/lectures-2
+          - file: course/lectures-3
+          - file: course/lectures-4
+          - file: course/lectures-5
+      - file: course/slides
+      - file: course/assignments
+      - file: course/projects
+      - file: course/edition
   - caption: Reference
     chapters:
       - file: chapters/notation
