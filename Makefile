@@ -1,13 +1,19 @@
 # Each target is one Python command, which works without make too: python tools/make.py book
 PYTHON ?= python3
 
-.PHONY: help setup book preview notebooks test lint clean
+.PHONY: help setup extras book preview notebooks slides pdf assignments mark test lint clean
 
 help:
 	@$(PYTHON) tools/make.py --help
 
-setup book notebooks test lint clean:
+setup extras book notebooks slides pdf test lint clean:
 	@$(PYTHON) tools/make.py $@
 
 preview:
 	@$(PYTHON) tools/make.py preview $(CH)
+
+assignments:
+	@$(PYTHON) tools/make.py assignments $(if $(SEED),--seed $(SEED))
+
+mark:
+	@$(PYTHON) tools/make.py mark $(if $(FOLDER),"$(FOLDER)") $(if $(SEED),--seed $(SEED))

@@ -22,6 +22,9 @@ parse:
 html:
   extra_footer: Text under CC BY 4.0, code under the MIT licence.
 
+latex:
+  use_jupyterbook_latex: false # tools/book/printing.py lays out the PDF
+
 bibtex_bibfiles: [chapters/references.bib]
 
 sphinx:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from book import notebooks
+from book import notebooks, pdf
 from book.execution import fingerprint
 from book.project import ROOT, executable_pages
 
@@ -44,3 +44,9 @@ def test_an_old_python_is_turned_away_at_once():
     result = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 1
     assert "needs Python 3.11 or later, and this is Python 3.9" in result.stderr
+
+
+def test_the_pdf_names_the_tex_packages_that_are_missing(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(SystemExit, match=r"apt-get install texlive-xetex latexmk .*fonts-texgyre"):
+        pdf.require_tex()

@@ -1,15 +1,18 @@
 """The first cell, run where the package is missing, and the one setting that drives it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
 import zipfile
 
+import nbformat
 import pytest
 
-from book.colab import Repository, first_cell
-from book.downloads import page_buttons
+from book.colab import EDITION_VARIABLE, Repository, first_cell
+from book.downloads import address_notebooks, page_buttons
+from book.project import NOTEBOOKS
 
 WHEEL = "contrastive_theory-9-py3-none-any.whl"
 
@@ -70,3 +73,15 @@ def test_one_setting_drives_the_cell_and_the_button():
     )
     with pytest.raises(ValueError, match="Colab opens notebooks from GitHub"):
         Repository("OWNER/NAME", "main")
+
+
+def test_a_published_fork_opens_its_own_notebooks_and_installs_its_commit(monkeypatch, tmp_path):
+    monkeypatch.setenv(EDITION_VARIABLE, "OWNER/FORK@abc123")
+    fork = Repository.for_site()
+    assert fork.colab_link("a").endswith("/OWNER/FORK/blob/gh-pages/downloads/a.ipynb")
+    path = shutil.copy(NOTEBOOKS / "differences-1.ipynb", tmp_path)
+    before = nbformat.read(path, 4).cells
+    address_notebooks(tmp_path, fork)
+    after = nbformat.read(path, 4).cells
+    assert "SOURCE = 'git+https://github.com/OWNER/FORK@abc123'" in after[0].source
+    assert after[1:] == before[1:]

@@ -10,7 +10,6 @@ import pytest
 from book import labels
 from book.project import BUILD, built, has_code, pages
 
-SITE = BUILD / "html"
 PHONE = {"width": 360, "height": 740}
 
 # Everything that can be wrong with a page once it has loaded, as a list of complaints.
@@ -54,27 +53,15 @@ MOVE_CONTROLS = """async () => {
 
 
 @pytest.fixture
-def visit(browser, unavailable):
-    """Open a page with the network cut off. Afterwards, fail on any error or outside request."""
-    if not (SITE / "index.html").exists():
-        unavailable("The site is not built: run `make book` first.")
-    context, faults = browser.new_context(viewport={"width": 1366, "height": 900}, offline=True), []
-    tab = context.new_page()
-    tab.set_default_timeout(120_000)
-    tab.on("pageerror", lambda error: faults.append(str(error)))
-    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    tab.on("requestfailed", lambda request: faults.append(request.url[:200]))
-
+def visit(tab, site):
     def open_page(stem):
         (page,) = (page for page in pages() if page.stem == stem)
-        tab.goto(built(page, SITE).as_uri())
+        tab.goto(built(page, site).as_uri())
         tab.evaluate("async () => { await window.MathJax?.startup?.promise; }")
         tab.evaluate("async () => { await document.fonts.ready; }")
         return tab
 
-    yield open_page
-    context.close()
-    assert not faults
+    return open_page
 
 
 def local_links(tab):

@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from book import builds, downloads, notebooks, slides
-from book.project import BUILD, NOTEBOOKS, ROOT, built, executable_pages, has_code, pages
+from book import builds, downloads, notebooks, pdf, slides
+from book.project import BUILD, NOTEBOOKS, PDF, ROOT, built, executable_pages, has_code, pages
 
 
 def book() -> None:
@@ -15,6 +15,14 @@ def book() -> None:
 def all_slides() -> None:
     builds.build_site()
     print(f"\nThe slides are built. Open {(BUILD / 'html' / 'course' / 'slides.html').as_uri()}")
+
+
+def print_edition() -> None:
+    pdf.require_tex()
+    builds.build_site("latex")
+    pdf.typeset()
+    builds.build_site()  # so that the site offers it
+    print(f"\nThe PDF is {PDF}")
 
 
 def export_all() -> None:
@@ -54,6 +62,7 @@ if __name__ == "__main__":
         "book": book,
         "notebooks": export_all,
         "slides": all_slides,
+        "pdf": print_edition,
         "preview": lambda: preview(*sys.argv[2:3]),
         "test": lambda: run("pytest"),
         "lint": lambda: run("ruff check .", "ruff format --check .", "mypy"),

@@ -16,8 +16,8 @@ PREVIEW_VARIABLE = "BOOK_PREVIEW"
 JUPYTER_BOOK = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
 
 
-def build_site() -> None:
-    command = [*JUPYTER_BOOK, str(ROOT), "--warningiserror", "--keep-going"]
+def build_site(builder: str = "html") -> None:
+    command = [*JUPYTER_BOOK, str(ROOT), "--builder", builder, "--warningiserror", "--keep-going"]
     if subprocess.call(command):
         # Sphinx warns only about pages that it reads anew, so a second try would pass.
         shutil.rmtree(BUILD / ".doctrees", ignore_errors=True)

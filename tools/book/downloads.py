@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from docutils import nodes
 from hatchling.builders.wheel import WheelBuilder
 from sphinx.application import Sphinx
@@ -12,22 +13,33 @@ from sphinx.util.docutils import SphinxDirective
 
 from book.builds import PREVIEW_VARIABLE
 from book.colab import Repository
-from book.project import NOTEBOOKS, ROOT, has_code, pages
+from book.project import DOWNLOADS, NOTEBOOKS, PDF, ROOT, has_code, pages
 from contrastive_theory import __version__
 
-FOLDER = "downloads"
 WHEEL = f"contrastive_theory-{__version__}-py3-none-any.whl"
 COLAB_PAGE = "chapters/colab"
 
 
 def publish(site: Path) -> None:
-    """Put the committed notebooks and a fresh wheel in the site."""
-    folder = site / FOLDER
+    """Put the committed notebooks, a fresh wheel and the PDF, if it is built, in the site."""
+    folder = site / DOWNLOADS
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    for notebook in NOTEBOOKS.glob("*.ipynb"):
-        shutil.copy(notebook, folder)
+    for path in [*NOTEBOOKS.glob("*.ipynb"), *PDF.parent.glob(PDF.name)]:
+        shutil.copy(path, folder)
+    address_notebooks(site, Repository.for_site())
     list(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))
+
+
+def address_notebooks(site: Path, repository: Repository) -> None:
+    """Make each notebook on the site, assignments included, install from ``repository``."""
+    installer = repository.first_cell()
+    for path in site.rglob("*.ipynb"):
+        notebook = nbformat.read(path, 4)
+        for cell in notebook.cells:
+            if cell.source.startswith(installer.splitlines()[0]):
+                cell.source = installer
+        nbformat.write(notebook, path)
 
 
 def publish_after_build(app: Sphinx, error: Exception | None) -> None:
@@ -38,7 +50,7 @@ def publish_after_build(app: Sphinx, error: Exception | None) -> None:
 def page_buttons(repository: Repository, name: str, root: str) -> list[dict[str, str]]:
     """The header's two buttons on the page ``name``, from which ``root`` leads to the site's."""
     colab = repository.colab_link(name) if repository.url else f"{root}{COLAB_PAGE}.html"
-    notebook = f"{root}{FOLDER}/{name}.ipynb"
+    notebook = f"{root}{DOWNLOADS}/{name}.ipynb"
     return [
         {"url": colab, "text": "Colab", "tooltip": "Run on Colab", "icon": "fas fa-rocket"}
         | {"type": "link", "label": "colab-button"},
@@ -50,22 +62,26 @@ def page_buttons(repository: Repository, name: str, root: str) -> list[dict[str,
 def set_buttons(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """Replace the theme's buttons, which point at the raw MyST source."""
     runs = tree is not None and has_code(Path(app.env.doc2path(page)))
-    buttons = page_buttons(Repository.from_config(), Path(page).name, context["content_root"])
+    buttons = page_buttons(Repository.for_site(), Path(page).name, context["content_root"])
     context["header_buttons"] = buttons if runs else []
 
 
 class Downloads(SphinxDirective):
-    """``{downloads} wheel`` links to the wheel, and ``{downloads} notebooks`` to each notebook."""
+    """``{downloads}`` links to the ``wheel``, the ``notebooks`` or the ``pdf``."""
 
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
         self.env.note_reread()
         notebooks = [f"{page.stem}.ipynb" for page in pages() if page.exists() and has_code(page)]
+        if self.arguments[0] == "pdf" and not PDF.exists():
+            return [nodes.paragraph(text="This copy of the site was built without the PDF.")]
         up = "../" * self.env.docname.count("/")
         items = nodes.bullet_list()
-        for name in {"wheel": [WHEEL], "notebooks": notebooks}[self.arguments[0]]:
-            link = nodes.reference("", name, refuri=f"{up}{FOLDER}/{name}", classes=["download"])
+        for name in {"wheel": [WHEEL], "notebooks": notebooks, "pdf": [PDF.name]}[
+            self.arguments[0]
+        ]:
+            link = nodes.reference("", name, refuri=f"{up}{DOWNLOADS}/{name}", classes=["download"])
             items += nodes.list_item("", nodes.paragraph("", "", link))
         return [items]
 

@@ -9,6 +9,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CHAPTERS = ROOT / "chapters"
 NOTEBOOKS = ROOT / "notebooks"
 BUILD = ROOT / "_build"
+PDF = BUILD / "latex" / "contrastive-theory.pdf"
+DOWNLOADS = "downloads"  # a folder of the site
 CACHE_FOLDER = ".jupyter_cache"
 
 

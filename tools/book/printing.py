@@ -1,0 +1,126 @@
+"""The book for LaTeX: the site's parts and numbers, with stills and no plotting code."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from bs4 import BeautifulSoup
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.config import Config
+from sphinx.transforms.post_transforms import SphinxPostTransform
+
+from book import labels
+from book.project import PDF, config, macros
+
+PREAMBLE = Path(__file__).with_name("preamble.tex")
+
+
+def configure(app: Sphinx, settings: Config) -> None:
+    commands = "".join(rf"\def\{name}{{{tex}}}" + "\n" for name, tex in macros().items())
+    settings.latex_engine = "xelatex"
+    settings.latex_use_xindy = False
+    settings.latex_domain_indices = False
+    settings.latex_toplevel_sectioning = "chapter"
+    settings.latex_table_style = ["booktabs"]
+    settings.latex_documents = [
+        ("chapters/welcome", f"{PDF.stem}.tex", config()["title"], "", "manual")
+    ]
+    settings.latex_elements = {
+        "papersize": "a4paper",
+        "pointsize": "11pt",
+        "extraclassoptions": "openany,oneside",
+        "fncychap": "",
+        "printindex": "",
+        "preamble": commands + PREAMBLE.read_text(encoding="utf-8"),
+    }
+
+
+def _tex(source: str) -> nodes.raw:
+    return nodes.raw("", f"\n{source}\n", format="latex")
+
+
+class Stills(SphinxPostTransform):
+    """Drop the code that the site folds away, and say at which settings a still was drawn."""
+
+    builders = ("latex",)
+    default_priority = 3  # before MyST-NB discards the HTML of each output
+
+    def run(self, **_: Any) -> None:
+        for cell in list(self.document.findall(nodes.container)):
+            if cell.get("hide_mode"):
+                cell.remove(cell[0])
+            for html in cell.findall(nodes.raw) if "cell_output" in cell["classes"] else ():
+                if html.astext().startswith('<form class="explorable"'):
+                    caption = nodes.emphasis(text=_settings(html.astext()))
+                    cell += [_tex(r"\begin{stillcaption}"), caption, _tex(r"\end{stillcaption}")]
+                    break
+
+
+def _settings(html: str) -> str:
+    form = BeautifulSoup(html.partition("<script")[0], "html.parser")
+    names = form.select(".control > span")
+    values = form.select("output, label:has([checked])")
+    shown = "; ".join(f"{n.text}: {v.text}" for n, v in zip(names, values, strict=True))
+    return f"A still from a figure that moves online. {shown}."
+
+
+class Parts(SphinxPostTransform):
+    """Make the welcome page a chapter, and number only what the site numbers."""
+
+    builders = ("latex",)
+    default_priority = 900
+
+    def run(self, **_: Any) -> None:
+        welcome = next(self.document.findall(nodes.section))
+        book = nodes.section("", welcome[0].deepcopy(), _tex(r"\unnumbered"))
+        self.document.replace(welcome, book)
+        welcome[0] = nodes.title(text="Welcome")
+        book += welcome
+        pages = self.document.findall(addnodes.start_of_file)
+        nested = {node for page in pages for node in page.findall(_is_contents)}
+        wrappers = [node for node in self.document.findall(nodes.compound) if _is_contents(node)]
+        wrappers = [node for node in wrappers if node not in nested]
+        parts = self.config.external_site_map.root.subtrees
+        for wrapper, part in zip(wrappers, parts, strict=True):
+            wrapper.parent.remove(wrapper)
+            numbering = r"\numbered" if part.numbered else r"\unnumbered"
+            book += _tex(rf"\unnumbered\part{{{part.caption}}}{numbering}")
+            for page in wrapper.children:
+                if primer := re.search(r"primer-(\d+)", page["docname"]):
+                    book += _tex(rf"\primerequations{{{primer[1]}}}")
+                book += page
+        self._box_results()
+
+    def _box_results(self) -> None:
+        """Give results, exercises and solutions plain admonitions with the site's titles."""
+        numbers = labels.collect(self.env)
+        for node in list(self.document.findall(nodes.Admonition)):  # type: ignore[type-var]
+            assert isinstance(node, nodes.Element)
+            kind = {"proof", "exercise", "solution"}.intersection(node["classes"])
+            if not kind:
+                continue
+            title, *content = node.children
+            label = node["target_label"] if "solution" in kind else node["label"]
+            name = "{kind} {number}".format(**numbers[label])
+            if "solution" in kind:
+                heading = [nodes.Text(f"Solution to {name}")]
+            else:  # the exercise's own title starts with the word "Exercise"
+                heading = [nodes.Text(name), *title.children["exercise" in kind :]]
+            body = [c for p in content for c in (p.children if p.tagname == "section" else [p])]
+            colour = {"proof": "bookblue", "exercise": "bookgreen"}.get(kind.pop(), "bookgrey")
+            anchors = nodes.target(ids=node["ids"]), _tex(rf"\label{{exercise:{node['label']}}}")
+            box = nodes.admonition("", nodes.title("", "", *heading), *body)
+            opening = _tex(rf"\begingroup\def\boxcolour{{{colour}}}")
+            node.parent.replace(node, [*anchors, opening, box, _tex(r"\endgroup")])
+
+
+def _is_contents(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.compound) and "toctree-wrapper" in node["classes"]
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("config-inited", configure)
+    app.add_post_transform(Stills)
+    app.add_post_transform(Parts)
