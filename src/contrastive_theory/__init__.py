@@ -4,6 +4,7 @@ This level needs NumPy and SciPy only. PyTorch code is in ``contrastive_theory.t
 plotting in ``contrastive_theory.display``.
 """
 
+from contrastive_theory.auditing import Audit, audit
 from contrastive_theory.datasets.mnist import Mnist, load_mnist
 from contrastive_theory.theory.builders import (
     class_world,
@@ -28,6 +29,7 @@ from contrastive_theory.theory.world import World
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
     "CVaR",
     "Entropic",
     "Mean",
@@ -37,6 +39,7 @@ __all__ = [
     "Tuples",
     "World",
     "auc",
+    "audit",
     "calibration_bound",
     "calibration_function",
     "class_world",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from matplotlib.figure import Figure
 from scipy.special import logsumexp
 from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 from sklearn.metrics.pairwise import cosine_similarity
@@ -40,8 +41,8 @@ def by_hand(scores, tau, groups=None):
 def assert_matches(result, scores, tau, groups=None, close=1e-10):
     for found, table in ((result.query_to_item, scores), (result.item_to_query, scores.T)):
         for name, value in by_hand(table, tau, groups).items():
-            slack = close if name in ("risk", "info_nce") else 1e-12
-            assert found[name] == pytest.approx(value, abs=slack, rel=slack), name
+            slack = {"risk": close * tau, "info_nce": close}.get(name, 1e-12)
+            assert found[name] == pytest.approx(value, abs=slack, rel=1e-12), name
 
 
 @pytest.mark.parametrize("tau", [0.001, 0.07, 10])
@@ -79,9 +80,9 @@ def test_float32_tiles_rank_exactly_as_float64(kind, monkeypatch):
     if kind == "nearly collapsed":
         queries, items = np.sign(queries) + 1e4, np.sign(items) + 1e4
     scores = queries @ items.T
-    tau = 0.05 * np.abs(scores).max()
+    tau = (0.001 if kind == "duplicates" else 0.05) * np.abs(scores).max()
     result = audit(queries, items, tau, groups=groups, score="dot")
-    assert_matches(result, scores, tau, groups, close=2e-6 * max(tau, 1))
+    assert_matches(result, scores, tau, groups, close=1e-6 * np.abs(scores).max() / tau)
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -166,6 +167,13 @@ def test_subsamples_are_seeded_and_declared(monkeypatch):
     assert "subsample of 50 queries" in audit(queries[:100], items[:100], 0.5).notes[0]
 
 
+def test_plots_show_the_curves():
+    result = audit(*noisy_pairs(40), 0.1)
+    for curve, key in (("risk", "against_tau"), ("inner_error", "against_m")):
+        line = result.plot(curve, ax=Figure().subplots()).lines[0]
+        assert list(line.get_ydata()) == result.query_to_item[key][curve]
+
+
 def test_the_audit_loads_neither_torch_nor_matplotlib():
     code = (
         "import sys; from contrastive_theory.auditing import audit;"
@@ -238,6 +246,11 @@ def test_ids_and_columns_out_of_order(command):
     items.add_prefix("e").iloc[:, ::-1].to_csv("columns.csv")
     assert "same ids in different orders" in command("q.csv", "rows.csv")[1]
     assert "same columns in different orders" in command("q.csv", "columns.csv")[2]
+
+
+def test_a_long_table_is_refused_before_it_is_parsed(command, tmp_path):
+    (tmp_path / "long.csv").write_text("0.5,NaN\n" * 101_000)
+    assert "--sample" in command("long.csv", "long.csv")[2]
 
 
 def spoilt(value):

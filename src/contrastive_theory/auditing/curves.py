@@ -20,16 +20,20 @@ from contrastive_theory.auditing.scan import blocks, in_threads
 TAU_FACTORS = 2 ** np.arange(-4, 4.5, 0.5)
 CURVE_QUERIES = (500, 2000)
 CURVE_SCORES = 10_000_000
-FEW_NEGATIVES = 32
+CACHED_SCORES = 30_000
+# A smaller sample too often misses the rare, high-scoring items, and then looks settled.
+FEW_NEGATIVES = 128
 # Gains fall by one half at each doubling once m is well past χ². This is near enough.
 SETTLED_RATIO = 0.6
+# Gains that have not begun to fall are taken to fall by this much, so that their sum is finite.
+SLOWEST_RATIO = 0.9
 
 
 @dataclass(frozen=True)
 class Advice:
     """The least m whose inner error is at most ``target``.
 
-    If ``reliable`` is false the sample is too small to tell, and ``m`` is likely to be too low.
+    If ``reliable`` is false the sample is too small to tell, and ``m`` is a guess.
     ``m`` is None if there is nothing to go on.
     """
 
@@ -64,13 +68,17 @@ class Curves:
         return self._errors(0.5) if len(self.gains) else self.gains
 
     @property
+    def wary_inner_errors(self) -> Floats:
+        """The same, if the gains go on falling only as fast as they were last seen to."""
+        return self._errors(self._last_ratio()) if len(self.gains) else self.gains
+
+    @property
     def settled(self) -> bool:
         """Whether the sample reaches the range where the error falls like 1 / m."""
         return 2 ** len(self.gains) >= FEW_NEGATIVES and self._last_ratio() <= SETTLED_RATIO
 
     def advise(self, target: float) -> Advice:
-        """The advice is reliable if it hardly changes when the gains go on falling as slowly as
-        they were last seen to."""
+        """Reliable advice is the same, within a half, by the hopeful and by the wary curve."""
         if not len(self.gains) or not target >= 0:
             return Advice(target, None, False)
         enough = 2 ** len(self.gains) >= FEW_NEGATIVES
@@ -84,8 +92,8 @@ class Curves:
     def _last_ratio(self) -> float:
         """The factor by which a gain falls, over the last two doublings. The top one is noisy."""
         if len(self.gains) < 3 or self.gains[-3] == 0:
-            return 1.0 if self.gains.any() else 0.5
-        return float(np.clip(np.sqrt(self.gains[-1] / self.gains[-3]), 0.5, 1))
+            return SLOWEST_RATIO if self.gains.any() else 0.5
+        return float(np.clip(np.sqrt(self.gains[-1] / self.gains[-3]), 0.5, SLOWEST_RATIO))
 
     def _errors(self, ratio: float) -> Floats:
         beyond = self.gains[-1] * ratio / (1 - ratio)
@@ -95,7 +103,6 @@ class Curves:
         """Where the error crosses ``target``, along straight lines on logarithmic axes."""
         if target == 0:
             return math.inf
-        ratio = min(ratio, 0.99)
         errors = np.log(np.maximum(self._errors(ratio), 1e-300))
         doublings = np.interp(-math.log(target), -errors, np.arange(len(errors)))
         doublings += max(0, (math.log(target) - errors[-1]) / math.log(ratio))
@@ -114,19 +121,21 @@ def draw_curves(
 
     def strip(queries: Vectors, items: Vectors, rows: NDArray, rng: np.random.Generator) -> Floats:
         scores = queries.fast[rows] @ items.fast.T
-        gaps = (scores - scores[np.arange(len(rows)), rows, None]) * (pairs.scale / tau)
-        gaps[pairs.groups[rows, None] == pairs.groups] = -np.inf
-        by_tau = _against_tau(gaps)
-        if one_each:
-            order = rng.permutation(n)
-            gaps = gaps[:, order[np.unique(pairs.groups[order], return_index=True)[1]]]
-        gaps = rng.permuted(gaps, axis=1)
-        usable = gaps > -np.inf
-        return np.hstack(
-            [by_tau, _doubling(gaps[usable & (usable.cumsum(axis=1) <= m)].reshape(-1, m))]
-        )
+        order = rng.permutation(n)
+        lent = order[np.unique(pairs.groups[order], return_index=True)[1]] if one_each else None
+        found = []
+        for few in blocks(len(rows), max(1, CACHED_SCORES // n)):
+            own = np.take_along_axis(scores[few], rows[few, None], axis=1)
+            gaps = (scores[few] - own) * (pairs.scale / tau)
+            gaps[pairs.groups[rows[few], None] == pairs.groups] = -np.inf
+            shuffled = [
+                rng.permutation(row[row > -np.inf])[:m]
+                for row in (gaps if lent is None else gaps[:, lent])
+            ]
+            found.append(np.hstack([_against_tau(gaps), _doubling(np.array(shuffled))]))
+        return np.vstack(found)
 
-    strips = [chosen[block] for block in blocks(len(chosen), max(32, 2_000_000 // n))]
+    strips = [chosen[block] for block in blocks(len(chosen), max(64, 2_000_000 // n))]
     tasks = [(*direction, rows, *rng.spawn(1)) for direction in pairs.directions for rows in strips]
     with progress_bar(
         in_threads(strip, tasks), total=len(tasks), desc="curves", show=progress and len(tasks) > 4

@@ -22,18 +22,17 @@ tbody th { font-weight: normal; } small { opacity: .75; display: inline-block; }
 img { width: 100%; max-width: 34rem; display: block; margin: 1rem auto; border-radius: 4px; }
 """
 
-SECTIONS = {
-    "Which temperature?": """The risk is the mean over queries of τ log mean exp(Δ/τ), where Δ is a
-        negative's score less the positive's. It never rises with τ, so it cannot choose one.
-        InfoNCE, the mean of log(1 + Σ exp(Δ/τ)), can: it is least at the temperature where the
-        scores are best read as probabilities. AUC and recall do not depend on τ.""",
-    "How many negatives?": """With only m negatives the risk is underestimated, on average by the
-        inner error. Once m is well past χ², that error is about τχ²/(2m), the dotted line. The
-        curve is measured as far as the sample reaches, and assumes that the error falls like 1/m
-        from there on. If it has not begun to by then, the sample is too small to tell, and the
-        true curve lies higher. This is the m at which the loss is <em>measured</em> well;
-        training may need fewer.""",
-}
+TEMPERATURE = """The risk is the mean over queries of τ log mean exp(Δ/τ), where Δ is a negative's
+    score less the positive's. It never rises with τ, so it cannot choose one. InfoNCE, the mean of
+    log(1 + Σ exp(Δ/τ)), can: it is least at the temperature where the scores are best read as
+    probabilities. AUC and recall do not depend on τ."""
+
+NEGATIVES = """With only m negatives the risk is underestimated, on average by the inner error. Once
+    m is well past χ², that error is about τχ²/(2m), the dotted line. The curve is measured as far
+    as the sample reaches, and assumes that the error falls like 1/m from there on. The shading
+    shows how much higher it lies if the error keeps to the pace at which it was last seen to fall.
+    Where the shading is wide, the sample is too small to tell. This is the m at which the loss is
+    <em>measured</em> well; training may need fewer."""
 
 LIMITS = """The excess risk, and so the distance from the best possible AUC: that depends on the law
     of the data, which embeddings do not reveal. Whether these pairs were seen in training: if they
@@ -44,19 +43,19 @@ LIMITS = """The excess risk, and so the distance from the best possible AUC: tha
 
 def text(audit: Audit) -> str:
     """ASCII, apart from the user's own names, so that any console shows it."""
-    cells = [("", *LABELS)]
+    cells: list[tuple[str, ...]] = [("", *LABELS)]
     cells += [(name, *(" ".join(cell).strip() for cell in row)) for name, row in _rows(audit)]
     widths = [max(len(row[column]) for row in cells) for column in range(3)]
     table = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    remarks = [_clip(audit), *(f"Note: {note}" for note in audit.notes)]
+    remarks = [_footnote(audit), *(f"Note: {note}" for note in audit.notes)]
     remarks += [f"Warning: {warning}" for warning in audit.warnings]
     wrapped = [
         textwrap.fill(
-            remark, 88, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+            remark, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
         )
         for remark in remarks
     ]
-    return "\n".join([_summary(audit), "", *table, "", *wrapped])
+    return "\n".join([_summary(audit).replace(". ", ".\n"), "", *table, "", *wrapped])
 
 
 def fragment(audit: Audit) -> str:
@@ -73,7 +72,7 @@ def fragment(audit: Audit) -> str:
     parts = [
         f"<p>{_greek(_summary(audit))}</p>",
         f"<table><thead><tr><td></td>{head}</tr></thead><tbody>{body}</tbody></table>",
-        f"<p>{escape(_clip(audit))}</p>",
+        f"<p>{escape(_footnote(audit))}</p>",
         *(f'<p class="audit-warning"><b>Warning.</b> {escape(w)}</p>' for w in audit.warnings),
         *(f"<p><small>{escape(note)}</small></p>" for note in audit.notes),
     ]
@@ -82,17 +81,8 @@ def fragment(audit: Audit) -> str:
 
 
 def page(audit: Audit) -> str:
-    from contrastive_theory.auditing.figures import pictures
+    from contrastive_theory.auditing.figures import picture
 
-    risk, info_nce, inner_error = (
-        f'<img alt="{alt}" src="{address}">' for alt, address in pictures(audit).items()
-    )
-    sections = "\n".join(
-        f"<h2>{title}</h2>\n<p>{words}</p>\n{images}"
-        for (title, words), images in zip(
-            SECTIONS.items(), (risk + info_nce, inner_error), strict=True
-        )
-    )
     queries, items = map(escape, audit.sources)
     return f"""<!doctype html>
 <html lang="en">
@@ -107,7 +97,13 @@ def page(audit: Audit) -> str:
 <h1>Audit of paired embeddings</h1>
 <p>Queries: <code>{queries}</code><br>Items: <code>{items}</code></p>
 {fragment(audit)}
-{sections}
+<h2>Which temperature?</h2>
+<p>{TEMPERATURE}</p>
+{picture(audit, "risk")}
+{picture(audit, "info_nce")}
+<h2>How many negatives?</h2>
+<p>{NEGATIVES}</p>
+{picture(audit, "inner_error")}
 <h2>What this cannot tell</h2>
 <p>{LIMITS}</p>
 </body>
@@ -123,9 +119,12 @@ def _summary(audit: Audit) -> str:
     )
 
 
-def _clip(audit: Audit) -> str:
-    loss = audit.clip_cross_entropy
-    return f"CLIP's loss on these pairs as one batch (the mean InfoNCE) is {loss:.4f}."
+def _footnote(audit: Audit) -> str:
+    return (
+        "Each m is the number of negatives at which the inner error falls to the size shown. "
+        "CLIP's loss on these pairs as one batch, which is the mean InfoNCE, is "
+        f"{audit.clip_cross_entropy:.4f}."
+    )
 
 
 def _rows(audit: Audit) -> list[tuple[str, list[tuple[str, str]]]]:
@@ -148,7 +147,7 @@ def _column(direction: Direction) -> dict[str, tuple[str, str]]:
             f"{curves.best_tau:.3g}" if curves.best_tau else "not in range",
             "",
         ),
-        "chi-squared": (("" if curves.settled else "> ") + chi_squared, ""),
+        "chi-squared": (chi_squared + ("" if curves.settled else "?"), ""),
         "m for the tolerance": _advice(direction.for_tolerance),
         "m for the standard error": _advice(direction.for_standard_error),
     }
@@ -168,7 +167,7 @@ def _estimate(name: str, found: Estimate) -> tuple[str, str]:
 def _advice(advice: Advice) -> tuple[str, str]:
     if advice.m is None:
         return "unknown", ""
-    return f"{'' if advice.reliable else '> '}{advice.m:,}", f"(error {advice.target:.2g})"
+    return f"{advice.m:,}{'' if advice.reliable else '?'}", f"(error {advice.target:.2g})"
 
 
 def _greek(words: str) -> str:

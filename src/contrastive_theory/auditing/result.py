@@ -7,12 +7,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from contrastive_theory import _checks as checks
 from contrastive_theory.auditing.curves import Advice, Curves
 from contrastive_theory.auditing.measures import LEVEL, Estimate
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes
 
 FORMAT_VERSION = 1
 KEYS = ("query_to_item", "item_to_query")
@@ -42,7 +43,11 @@ class Direction:
                 "risk": curves.risks.tolist(),
                 "info_nce": curves.info_nces.tolist(),
             },
-            "against_m": {"m": [2**k for k in range(len(errors))], "inner_error": errors},
+            "against_m": {
+                "m": [2**k for k in range(len(errors))],
+                "inner_error": errors,
+                "wary_inner_error": curves.wary_inner_errors.tolist(),
+            },
             "curve_queries": curves.queries,
             "chi_squared": curves.chi_squared,
             "chi_squared_reliable": curves.settled,
@@ -110,11 +115,14 @@ class Audit:
         }
         return json.dumps(_without_nan(record), indent=2, allow_nan=False)
 
-    def plot(self) -> "Figure":
-        """The risk and InfoNCE against τ, and the inner error against m."""
-        from contrastive_theory.auditing.figures import draw
+    def plot(self, curve: str = "inner_error", ax: "Axes | None" = None) -> "Axes":
+        """Draw ``"inner_error"`` against m, or ``"risk"`` or ``"info_nce"`` against τ."""
+        import matplotlib.pyplot as plt
 
-        return draw(self)
+        from contrastive_theory.auditing.figures import CURVES, draw
+
+        checks.one_of("curve", curve, CURVES)
+        return draw(self, curve, ax or plt.subplots(layout="constrained")[1])
 
     def save_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML file, with the table and the plots, that needs nothing else."""

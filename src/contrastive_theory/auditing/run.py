@@ -129,6 +129,6 @@ def _doubts(directions: list[Direction], units: int) -> list[str]:
     if unsure:
         found.append(
             "The sample is too small to tell how many negatives are needed "
-            f"({' and '.join(unsure)}). The true m is likely to be higher. Audit more pairs."
+            f"({' and '.join(unsure)}). Figures marked '?' are guesses. Audit more pairs."
         )
     return found

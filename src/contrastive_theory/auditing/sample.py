@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,13 @@ from contrastive_theory._checks import Floats, Ints
 from contrastive_theory.readers.arrays import as_array, read_embeddings
 from contrastive_theory.readers.columns import LABEL_NAME
 from contrastive_theory.readers.labels import read_labels
-from contrastive_theory.readers.numbers import Embeddings
+from contrastive_theory.readers.numbers import Embeddings, has_more_rows
 
 MAX_PAIRS = 100_000
+TOO_MANY = (
+    f"There are over {MAX_PAIRS:,} pairs, and the time grows with the square of their number. "
+    "Audit a random subsample with --sample 50000 (in Python, sample=50000)."
+)
 FOLDS = 50
 # With fewer groups than this they are taken for fixed classes, not for draws from a population.
 MANY_GROUPS = 30
@@ -98,6 +103,12 @@ def prepare(
     sample: int | None,
     rng: np.random.Generator,
 ) -> Sample:
+    if (
+        sample is None
+        and isinstance(queries, str | os.PathLike)
+        and has_more_rows(Path(queries), MAX_PAIRS)
+    ):
+        raise ValueError(TOO_MANY)
     left, right = _embeddings("queries", queries), _embeddings("items", items)
     (given, d), (others, d_items) = left.values.shape, right.values.shape
     if given != others:
@@ -118,10 +129,7 @@ def prepare(
     if given < 2:
         raise ValueError("A single pair has no negatives. At least 2 pairs are needed.")
     if sample is None and given > MAX_PAIRS:
-        raise ValueError(
-            f"There are {given:,} pairs, and above {MAX_PAIRS:,} scoring each against all takes "
-            "too long. Audit a random subsample with --sample 50000 (in Python, sample=50000)."
-        )
+        raise ValueError(TOO_MANY)
     n = given if sample is None else min(given, checks.count("sample", sample, 2))
     rows = np.arange(n) if n == given else np.sort(rng.choice(given, n, replace=False))
     labels, notes = _labels(groups, given)

@@ -5,7 +5,7 @@ measure follows from those, and so does every measure with one fold left out.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise, product
 from typing import Any
 
@@ -62,13 +62,17 @@ def scan(pairs: Sample, tau: float, progress: bool) -> list[Tally]:
         tile = pairs.queries.fast[rows] @ pairs.items.fast[columns].T
         related = pairs.groups[rows, None], pairs.groups[columns]
         mask = related[0] == related[1] if np.isin(*related).any() else None
+        shift, weights = _exponentiate(tile, tau)
         if mask is not None:
-            tile[mask] = EXCLUDED
+            tile[mask], weights[mask] = EXCLUDED, 0
 
         @cache
-        def exact() -> Floats:
+        def exact_tile() -> Floats:
             scores = pairs.queries.exact(rows) @ pairs.items.exact(columns).T
             return scores if mask is None else np.where(mask, EXCLUDED, scores)
+
+        def exact(turn: Callable[[Floats], Floats], part: slice) -> Floats:
+            return turn(exact_tile())[:, part]
 
         found = []
         for tally, mine, theirs, turn in (
@@ -79,12 +83,11 @@ def scan(pairs: Sample, tau: float, progress: bool) -> list[Tally]:
                 scores = turn(tile)[:, part]
                 corner = mine.start, theirs.start + part.start
                 counts = [
-                    _count(
-                        scores, bar[mine], tally, corner, lambda t=turn, p=part: t(exact())[:, p]
-                    )
+                    _count(scores, bar[mine], tally, corner, partial(exact, turn, part))
                     for bar in tally.bars
                 ]
-                found.append((tally, mine, fold, _log_sum_exp(scores, tau), np.array(counts)))
+                log_sum = _log_sum_exp(scores, tau, shift, turn(weights)[:, part])
+                found.append((tally, mine, fold, log_sum, np.array(counts)))
         return found
 
     tiles = list(product(blocks(len(pairs)), repeat=2))
@@ -128,17 +131,28 @@ def _runs(folds: Ints) -> Iterable[tuple[int, slice]]:
     return [(folds[start], slice(start, stop)) for start, stop in pairwise(edges)]
 
 
-def _log_sum_exp(scores: NDArray[Any], tau: float) -> Floats:
-    """log Σ exp(s / τ) of each row, without the excluded entries."""
-    top = scores.max(axis=1, keepdims=True)
-    weights = scores - top
-    weights *= 1 / tau
-    np.maximum(weights, -80, out=weights)  # exp is slow where it underflows
-    np.exp(weights, out=weights)
-    if scores.min() == EXCLUDED:
-        weights[scores == EXCLUDED] = 0
-    with np.errstate(divide="ignore"):
-        return top[:, 0].astype(float) / tau + np.log(weights.sum(axis=1), dtype=float)
+def _exponentiate(tile: NDArray[Any], tau: float) -> tuple[float, NDArray[Any]]:
+    """A shift c and exp((s − c) / τ), which serve both directions. No term passes e^70."""
+    shift = float(tile.dtype.type(max(0.0, float(tile.max()) - 70 * tau)))
+    weights = (tile - shift if shift else tile) * (1 / tau)
+    if tau < 1 / 40:
+        np.clip(weights, -80, 80, out=weights)  # exp is slow where it underflows
+    return shift, np.exp(weights, out=weights)
+
+
+def _log_sum_exp(scores: NDArray[Any], tau: float, shift: float, weights: NDArray[Any]) -> Floats:
+    """log Σ exp(s / τ) of each row. A row that the tile's shift does not suit gets its own."""
+    sums = weights.sum(axis=1).astype(float)
+    lost = ~((np.exp(-55) < sums) & (sums < np.exp(79)))
+    log_sums = shift / tau + np.log(np.where(lost, 1, sums))
+    if lost.any():
+        rows = scores[lost]
+        top = rows.max(axis=1)
+        own = np.exp(np.maximum((rows - top[:, None]) * (1 / tau), -80))
+        own[rows == EXCLUDED] = 0
+        with np.errstate(divide="ignore"):
+            log_sums[lost] = top.astype(float) / tau + np.log(own.sum(axis=1), dtype=float)
+    return log_sums
 
 
 def _count(

@@ -70,7 +70,7 @@ def read_array(name: str | Path, dimensions: int) -> NDArray[Any] | None:
 def _readable(archive: Any, key: str | None) -> dict[str, NDArray[Any]]:
     """An archive's arrays. A list of captions saved beside the embeddings does not spoil them."""
     arrays, refusal = {}, None
-    for name in [key] if key in archive else archive:
+    for name in [str(key)] if key in archive else archive:
         try:
             arrays[name] = np.asarray(archive[name])
         except ValueError as error:

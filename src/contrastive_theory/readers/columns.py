@@ -52,7 +52,7 @@ def feature_columns(table: Table, data: list[Row], names: list[str]) -> slice:
         raise ValueError(
             f"{table.path}: column {min(among) + 1} is not a feature, but is among them. Drop it."
         )
-    stems = {c: re.sub(r"\d+", "", names[c]) for c in features}
+    stems = {c: NUMBER.sub("", names[c]) for c in features}
     usual, count = Counter(stems.values()).most_common(1)[0]
     if count >= max(3, len(features) - 3):
         for c in features:

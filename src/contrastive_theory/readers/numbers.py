@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contrastive_theory._checks import Floats
+from contrastive_theory._progress import progress_bar
 from contrastive_theory.readers.columns import (
     LABEL_NAME,
     MISSING,
@@ -19,7 +21,7 @@ from contrastive_theory.readers.columns import (
     feature_columns,
     index_columns,
 )
-from contrastive_theory.readers.table import Row, Table, plain, read_table, shown
+from contrastive_theory.readers.table import HEAD_ROWS, Row, Table, plain, read_table, shown
 
 TOTALS = {"total", "totals", "sum", "mean", "average"}
 
@@ -43,7 +45,7 @@ def read_numbers(path: Path) -> Embeddings:
     comma = _has_decimal_commas(table, data, columns)
 
     vectors, ids, footer = [], [], None
-    for row in table.rows():
+    for row in progress_bar(table.rows(), desc="reading", unit="row", delay=2):
         first = row.cells[0]
         if row.line < data[0].line or first.startswith("# "):
             continue
@@ -80,6 +82,15 @@ def read_numbers(path: Path) -> Embeddings:
         notes.append(f"{path}: the text from line {footer.line} on is not data.")
     values = np.delete(values, index, axis=1) if index else values
     return Embeddings(str(path), values, notes, ids, [names[c] for c in kept])
+
+
+def has_more_rows(path: Path, limit: int) -> bool:
+    """Whether a text table surely has over ``limit`` rows of data, found without parsing it."""
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        return False
+    with path.open("rb") as file:
+        lines = filter(re.compile(rb"\d").search, file)
+        return next(islice(lines, limit + HEAD_ROWS, None), None) is not None
 
 
 def _layout(table: Table, head: list[Row]) -> tuple[Row | None, list[Row], list[str]]:
