@@ -168,6 +168,7 @@ PETS, APART = ct.pet_world(), ct.class_world([0, 1])
         (lambda: ct.self_supervised_world([[0.5, 0.5], [0.5, 0.5]]), "sums to 2"),
         (lambda: ct.supervised_world([0.5, 0.5], [1, 1]), "no negatives"),
         (lambda: ct.supervised_world([0.5, 0.5], [2, 0]), "between 0 and 1"),
+        (lambda: ct.class_world(np.arange(60_000) % 10), "29 GB each.*sample_tuples"),
         (lambda: ct.sample_tuples([3, 3, 3], 5, 2), "no negatives"),
         (lambda: ct.Tuples([0, 1], [0], [1]), "shapes"),
         (lambda: ct.empirical_risk([[0, 1]], ct.Tuples([0], [0], [2])), "reach .* item 2"),
@@ -176,6 +177,11 @@ PETS, APART = ct.pet_world(), ct.class_world([0, 1])
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_empirical_risk_explains_a_plain_tuple():
+    with pytest.raises(TypeError, match=r"Tuples\(anchors"):
+        ct.empirical_risk([[0, 1]], ([0], [0], [1]))
 
 
 def test_importing_the_package_loads_no_torch():

@@ -56,8 +56,31 @@ def test_unit_vectors_stop_at_the_simplex():
         assert risk > -4 / 3 if noise else risk == pytest.approx(-4 / 3)
 
 
+@pytest.mark.parametrize("design", ["independent", "shared", "in-batch"])
+def test_every_design_has_the_same_downward_bias(design):
+    """eq-empirical-risk, Li's Eqs 6 and 10, against a sum over all pairs of negatives."""
+    pets, rng = ct.pet_world(), np.random.default_rng(4)
+    s, minus = np.array([[2.0, 0, -2], [-2, 0, 2]]), pets.p_neg[0]
+    exact = minus @ np.log(np.add.outer(np.exp(s[0]), np.exp(s[0])) / 2) @ minus
+    exact -= pets.p_pos[0] @ s[0]
+    draws = [ct.empirical_risk(s, pets.sample(3, 2, design=design, seed=rng)) for _ in range(600)]
+    noise = 4 * np.std(draws) / math.sqrt(len(draws))
+    assert abs(np.mean(draws) - exact) < noise < pets.risk(s) - exact
+
+
+def test_jensen_and_gibbs():
+    """thm-jensen for the logarithm and thm-gibbs: strict, and near equality half a variance."""
+    rng = np.random.default_rng(5)
+    for _ in range(100):
+        p, direction = rng.dirichlet(np.full(4, 3)), rng.uniform(-0.4, 0.4, size=4)
+        direction -= p @ direction  # so that Z = 1 + direction has mean 1, and p Z is a law
+        assert -ct.World(p, p * (1 + direction)).optimal_risk() > 0
+        gap = -ct.World(p, p * (1 + 0.01 * direction)).optimal_risk()
+        assert gap == pytest.approx(p @ (0.01 * direction) ** 2 / 2, rel=0.01)
+
+
 def test_donsker_varadhan_and_data_processing():
-    """thm-donsker-varadhan (hence thm-gibbs and thm-jensen for exp) and thm-data-processing."""
+    """thm-donsker-varadhan and thm-data-processing."""
     rng = np.random.default_rng(3)
     for _ in range(200):
         p, q = rng.dirichlet(np.ones(4), size=2)

@@ -56,6 +56,19 @@ def test_the_ramp_attains_psi(steepness):
         assert ct.calibration_bound(excess) == pytest.approx(gap, rel=1e-4)
 
 
+def test_two_items_and_a_margin_give_better_bounds():
+    """ex-two-items, which is attained, and ex-margin."""
+    rng, closest = np.random.default_rng(1), 0.0
+    for _ in range(200):
+        world = ct.random_world(1, 2, concentration=20, seed=rng)
+        s = rng.choice([-1, -1e-6, 1]) * world.optimal_scores()
+        excess, gap, _ = measure(world, s)
+        closest = max(closest, gap / math.sqrt(excess / 2 + 1e-12))
+        ratio, weight = world.p_pos / world.p_neg, world.tilted(s) / world.p_neg
+        assert gap <= 4 * max(ratio.max(), weight.max()) / np.ptp(ratio) * excess + 1e-12
+    assert 0.99 < closest <= 1
+
+
 @pytest.mark.parametrize("gap", [0.005, 0.0099, 0.01, 0.3, 0.9])
 def test_psi_is_the_supremum(gap):
     def negated(t):
@@ -67,6 +80,7 @@ def test_psi_is_the_supremum(gap):
 
 def test_the_ends_of_psi_and_bad_input():
     assert ct.calibration_function([0, 1]).tolist() == [0, np.inf]
+    assert ct.calibration_function(-1e-16) == ct.calibration_bound(-1e-16) == 0
     with pytest.raises(ValueError, match="never negative"):
         ct.calibration_bound(-0.1)
     with pytest.raises(ValueError, match=r"in \[0, 1\]"):

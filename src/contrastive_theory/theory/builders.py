@@ -7,6 +7,9 @@ from contrastive_theory import _checks as checks
 from contrastive_theory._checks import Floats, Seed
 from contrastive_theory.theory.world import World
 
+# One table for this many examples takes 3.2 GB, and a world needs several.
+MOST_EXAMPLES = 20_000
+
 
 def self_supervised_world(joint: ArrayLike) -> World:
     """Positives come with their anchor, and negatives from the items' marginal (Li, Eq. 7).
@@ -55,12 +58,18 @@ def class_world(labels: ArrayLike) -> World:
     """Labelled examples serve as both anchors and items (Hieu, Eqs 3 and 4).
 
     A positive is uniform over the anchor's class, the anchor included, and a negative is uniform
-    over all other examples. ``sample_tuples`` draws from this world without building its tables.
+    over all other examples. ``sample_tuples`` draws from this world without building its tables,
+    which grow with the square of the number of examples: more than 20,000 are refused.
 
     >>> class_world(["a", "a", "b"]).p_neg.tolist()
     [[0.0, 0.0, 1.0], [0.0, 0.0, 1.0], [0.5, 0.5, 0.0]]
     """
     _, index, _ = checks.class_indices("labels", labels)
+    if len(index) > MOST_EXAMPLES:
+        raise ValueError(
+            f"A world of {len(index):,} examples needs tables of {8 * len(index) ** 2 / 1e9:.0f} "
+            f"GB each. Pass at most {MOST_EXAMPLES:,} labels, or use sample_tuples(labels, n, m)."
+        )
     same = (index[:, None] == index).astype(float)
     return World(_conditional(same), _conditional(1 - same))
 

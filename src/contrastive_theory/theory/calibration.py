@@ -10,6 +10,8 @@ from contrastive_theory import _checks as checks
 from contrastive_theory._checks import Floats
 
 SQUARED_CONSTANTS = {"pinsker": 2.0, "sharp": 2 / 3}
+# An excess risk or a gap is a difference, which rounding can leave just below zero.
+ROUNDING = 1e-12
 
 
 def calibration_bound(
@@ -25,10 +27,11 @@ def calibration_bound(
     """
     checks.one_of("constant", constant, SQUARED_CONSTANTS)
     excess = checks.floats("excess_risk", excess_risk, infinite=True)
-    if (excess < 0).any():
-        entry = checks.first_entry("excess_risk", excess, excess < 0)
+    if (excess < -ROUNDING).any():
+        entry = checks.first_entry("excess_risk", excess, excess < -ROUNDING)
         raise ValueError(f"An excess risk is never negative, but {entry}. Is it a plain risk?")
-    return np.sqrt(SQUARED_CONSTANTS[constant] * excess / checks.positive("tau", tau))
+    divergence = np.maximum(excess, 0) / checks.positive("tau", tau)
+    return np.sqrt(SQUARED_CONSTANTS[constant] * divergence)
 
 
 def calibration_function(gap: ArrayLike) -> Floats:
@@ -38,10 +41,10 @@ def calibration_function(gap: ArrayLike) -> Floats:
     0.408639
     """
     gaps = checks.floats("gap", gap)
-    outside = (gaps < 0) | (gaps > 1)
+    outside = (gaps < -ROUNDING) | (gaps > 1)
     if outside.any():
         raise ValueError(f"gap must lie in [0, 1], but {checks.first_entry('gap', gaps, outside)}.")
-    return np.vectorize(_psi, otypes=[float])(gaps)[()]
+    return np.vectorize(_psi, otypes=[float])(np.maximum(gaps, 0))[()]
 
 
 def _psi(gap: float) -> float:

@@ -68,6 +68,11 @@ def empirical_risk(scores: ArrayLike, tuples: Tuples, tau: float = 1.0) -> float
     """
     table = checks.matrix("scores", scores, "anchors, items")
     tau = checks.positive("tau", tau)
+    if not isinstance(tuples, Tuples):
+        raise TypeError(
+            f"tuples must be a Tuples, got {type(tuples).__name__}. Draw one with World.sample, "
+            "or build it as Tuples(anchors, positives, negatives)."
+        )
     tuples.require_within("scores", *table.shape)
     rows = tuples.anchors[:, None]
     gaps = table[rows, tuples.negatives] - table[rows, tuples.positives[:, None]]  # (n, m)
