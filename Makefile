@@ -2,11 +2,12 @@
 PYTHON ?= python3
 
 .PHONY: help setup extras book preview notebooks slides pdf assignments mark test lint clean
+.PHONY: check-install check-colab
 
 help:
 	@$(PYTHON) tools/make.py --help
 
-setup extras book notebooks slides pdf test lint clean:
+setup extras book notebooks slides pdf test check-install lint clean:
 	@$(PYTHON) tools/make.py $@
 
 preview:
@@ -17,3 +18,6 @@ assignments:
 
 mark:
 	@$(PYTHON) tools/make.py mark $(if $(FOLDER),"$(FOLDER)") $(if $(SEED),--seed $(SEED))
+
+check-colab:
+	@$(PYTHON) tools/make.py check-colab $(COLAB_PYTHON)

@@ -29,11 +29,15 @@ bibtex_bibfiles: [chapters/references.bib]
 
 sphinx:
   recursive_update: true
-  extra_extensions: [sphinx_proof, sphinx_exercise]
+  extra_extensions: [sphinx_proof, sphinx_exercise, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     book.extension: tools
   config:
     language: en
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    add_module_names: false
+    toc_object_entries_show_parents: hide
     bibtex_reference_style: round_author_year
     bibtex_default_style: plain
     html_copy_source: false

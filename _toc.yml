@@ -60,5 +60,7 @@ parts:
           - file: chapters/differences-3
           - file: chapters/differences-4
           - file: chapters/differences-5
+      - file: chapters/paper-index
+      - file: chapters/api
       - file: chapters/colab
       - file: chapters/bibliography

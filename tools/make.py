@@ -19,6 +19,8 @@ TASKS = {
     "pdf": "typeset the whole book (needs TeX)",
     "assignments": "regenerate the students' notebooks: make assignments [SEED=7]",
     "mark": "mark a folder of submissions: make mark FOLDER=submissions [SEED=7]",
+    "check-install": "install from a wheel and from git, in clean environments, and run there",
+    "check-colab": "run the notebooks with Colab's versions (needs Python 3.13)",
     "lint": "run ruff and mypy",
     "setup": "only set up .venv",
     "extras": "also install nbgrader, JupyterLab and transformers",
@@ -62,7 +64,7 @@ def main() -> int:
     if task not in TASKS:
         print("Usage: make TASK, or python tools/make.py TASK [03 | FOLDER] [--seed 7]\n")
         for name, purpose in TASKS.items():
-            print("  " + name.ljust(14) + purpose)
+            print("  " + name.ljust(15) + purpose)
         return 0 if task in ("-h", "--help") else 2
     if task == "clean":
         shutil.rmtree(os.path.join(ROOT, "_build"), ignore_errors=True)

@@ -1,6 +1,7 @@
 """The built site, in Chromium."""
 
 import zipfile
+from importlib.resources import files
 from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -81,6 +82,22 @@ def test_page(visit, page):
     assert tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
     tab.set_viewport_size(PHONE)
     assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1366), ("dark", 360)])
+@pytest.mark.parametrize("stem", ["welcome", "14-your-own-model", "notation", "lectures-1", "api"])
+def test_axe_finds_nothing_serious(tab, visit, stem, theme, width):
+    """One page of each kind: axe takes several seconds a page."""
+    tab.emulate_media(color_scheme=theme)
+    tab.set_viewport_size({"width": width, "height": 900})
+    visit(stem)
+    assert tab.evaluate("document.documentElement.dataset.theme") == theme
+    tab.evaluate((files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8"))
+    report = tab.evaluate("axe.run({ exclude: ['mjx-math'] }, { resultTypes: ['violations'] })")
+    serious = [
+        fault for fault in report["violations"] if fault["impact"] in ("serious", "critical")
+    ]
+    assert [(fault["id"], fault["nodes"][0]["html"]) for fault in serious] == []
 
 
 def test_controls_work_from_the_keyboard(visit):

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from book import builds, downloads, notebooks, pdf, slides
+from book import builds, downloads, elsewhere, notebooks, pdf, slides
 from book.project import BUILD, NOTEBOOKS, PDF, ROOT, built, executable_pages, has_code, pages
 
 
@@ -64,6 +64,8 @@ if __name__ == "__main__":
         "slides": all_slides,
         "pdf": print_edition,
         "preview": lambda: preview(*sys.argv[2:3]),
+        "check-install": elsewhere.check_install,
+        "check-colab": lambda: elsewhere.check_colab(*sys.argv[2:3]),
         "test": lambda: run("pytest"),
         "lint": lambda: run("ruff check .", "ruff format --check .", "mypy"),
     }

@@ -28,7 +28,12 @@ def publish(site: Path) -> None:
     for path in [*NOTEBOOKS.glob("*.ipynb"), *PDF.parent.glob(PDF.name)]:
         shutil.copy(path, folder)
     address_notebooks(site, Repository.for_site())
-    list(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"]))
+    build_wheel(folder)
+
+
+def build_wheel(folder: Path) -> Path:
+    (path,) = WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])
+    return Path(path)
 
 
 def address_notebooks(site: Path, repository: Repository) -> None:

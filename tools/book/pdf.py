@@ -43,7 +43,11 @@ def typeset() -> None:
     result = subprocess.run([*command, f"{PDF.stem}.tex"], cwd=PDF.parent, capture_output=True)
     log = PDF.with_suffix(".log")
     text = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-    # TeX drops a character that its font lacks, and only mentions it in the log.
-    faults = sorted(set(re.findall(r"(?m)^(?:!.*\n.*\n.*|Missing character.*)", text)))
+    # A character that the font lacks, or a reference that prints as ??, is only noted in the log.
+    faults = sorted(
+        set(
+            re.findall(r"(?m)^(?:!.*\n.*\n.*|Missing character.*|LaTeX Warning: Reference.*)", text)
+        )
+    )
     if result.returncode or faults:
         sys.exit("\n".join([*faults, f"XeLaTeX failed. Its log is {log}"]))

@@ -112,8 +112,8 @@ class Parts(SphinxPostTransform):
             colour = {"proof": "bookblue", "exercise": "bookgreen"}.get(kind.pop(), "bookgrey")
             anchors = nodes.target(ids=node["ids"]), _tex(rf"\label{{exercise:{node['label']}}}")
             box = nodes.admonition("", nodes.title("", "", *heading), *body)
-            opening = _tex(rf"\begingroup\def\boxcolour{{{colour}}}")
-            node.parent.replace(node, [*anchors, opening, box, _tex(r"\endgroup")])
+            opening = _tex(rf"\begingroup\result{{{colour}}}{{{numbers[label]['number']}}}")
+            node.parent.replace(node, [opening, *anchors, box, _tex(r"\endgroup")])
 
 
 def _is_contents(node: nodes.Node) -> bool:

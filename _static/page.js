@@ -1,0 +1,21 @@
+document.addEventListener("DOMContentLoaded", () => {
+  // A browser shows a notebook as raw JSON unless its link asks for a download.
+  for (const link of document.querySelectorAll('a[href*="downloads/"]')) link.download = "";
+
+  // Names for the theme's controls that have only an icon.
+  const name = (selector, text) =>
+    document.querySelectorAll(selector).forEach((control) => control.setAttribute("aria-label", text));
+  name(".bd-sidenav summary", "Show or hide these pages");
+  name(".btn-notebook-button", "Download the notebook");
+});
+
+// Whatever may scroll sideways must be within reach of the keyboard.
+window.addEventListener("load", async () => {
+  await window.MathJax?.startup?.promise;
+  const reach = () => {
+    for (const box of document.querySelectorAll(".bd-article :is(pre, table, .text_html, span.math)")) {
+      if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+    }
+  };
+  new ResizeObserver(reach).observe(document.querySelector(".bd-article") ?? document.body);
+});

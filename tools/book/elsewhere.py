@@ -1,0 +1,117 @@
+"""Run the book as a stranger would: in fresh environments, away from this checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from book import downloads
+from book.colab import first_cell
+from book.project import NOTEBOOKS, ROOT
+from contrastive_theory.experiments.catalogue import experiment_names
+
+# A git install takes the last commit, so commit before checking.
+GIT_URL = f"git+{ROOT.as_uri()}"
+
+
+class Stranger:
+    """A new virtual environment, and an empty folder to work in."""
+
+    def __init__(self, python: str, home: Path):
+        subprocess.run([python, "-m", "venv", home / "env"], check=True)
+        self.scripts = home / "env" / ("Scripts" if os.name == "nt" else "bin")
+        self.folder = home / "work"
+        self.folder.mkdir()
+
+    def run(self, program: str, *arguments: str | Path) -> str:
+        print(f"  {program} {' '.join(map(str, arguments)).splitlines()[0][:90]}", flush=True)
+        variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        variables["PATH"] = f"{self.scripts}{os.pathsep}{variables['PATH']}"
+        result = subprocess.run(
+            [self.scripts / program, *arguments],
+            cwd=self.folder,
+            env=variables,
+            capture_output=True,
+            text=True,
+        )
+        require(result.returncode == 0, result.stdout + result.stderr)
+        return result.stdout
+
+    def pip(self, *arguments: str | Path) -> str:
+        return self.run("python", "-m", "pip", *arguments)
+
+    def run_notebooks(self, *paths: str) -> None:
+        """Strictly: the printed numbers must be the book's."""
+        options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with"]
+        report = self.run("pytest", "-q", *paths, *options, ROOT / "tests" / "nbval.cfg")
+        print("   ", report.splitlines()[-1])
+
+
+def require(condition: bool, complaint: str) -> None:
+    if not condition:
+        sys.exit(complaint)
+
+
+@contextmanager
+def stranger(python: str = sys.executable) -> Iterator[tuple[Stranger, Path]]:
+    """Yield a stranger and a fresh wheel."""
+    with tempfile.TemporaryDirectory() as home:
+        yield Stranger(python, Path(home)), downloads.build_wheel(Path(home))
+
+
+def check_install() -> None:
+    """Install from a wheel and from a git URL, and use the notebooks and each command."""
+    pins = (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    torch = [pin for pin in pins if pin.startswith("torch")]
+    for route in ("wheel", "git"):
+        print(f"Installing by {route}")
+        with stranger() as (reader, wheel):
+            reader.pip("install", wheel if route == "wheel" else GIT_URL, *torch, "nbval")
+            reader.run("contrastive-theory", "notebooks", "book")
+            edited = reader.folder / "book" / "welcome.ipynb"
+            edits = edited.read_bytes().replace(b"A small network", b"My own network")
+            edited.write_bytes(edits)
+            reader.run("contrastive-theory", "notebooks", "book")
+            require(edited.read_bytes() == edits, "A reader's edits were overwritten.")
+            copied = {path.name for path in edited.parent.glob("*.ipynb")}
+            require(copied == {p.name for p in NOTEBOOKS.glob("*.ipynb")}, "Notebooks are missing.")
+            # Both routes install the same files, so the long runs are made only once.
+            reader.run_notebooks("book" if route == "wheel" else "book/07-zero-shot.ipynb")
+            for name in experiment_names()[: None if route == "wheel" else 1]:
+                reader.run("contrastive-theory", "reproduce", name, "--quick")
+                require((reader.folder / f"{name}.csv").exists(), f"{name} wrote no table.")
+            np.save(reader.folder / "same.npy", np.random.default_rng(0).normal(size=(50, 8)))
+            audit = ["audit", "same.npy", "same.npy", "--tau", "0.1", "--json"]
+            require('"recall@1": 1.0' in reader.run("contrastive-theory", *audit), "Wrong audit.")
+    print("Both installs work.")
+
+
+def check_colab(python: str = "python3.13") -> None:
+    """With Colab's versions: the first cell installs by both routes, and the notebooks run."""
+    require(
+        shutil.which(python) is not None,
+        f"{python} is not on PATH. Name a Python 3.13: make check-colab COLAB_PYTHON=PATH",
+    )
+    with stranger(python) as (reader, wheel):
+        reader.pip("install", "-r", ROOT / "tools" / "colab-requirements.txt")
+        before = set(reader.pip("freeze").splitlines())
+
+        def require_only_the_package_was_added() -> None:
+            changed = before ^ set(reader.pip("freeze").splitlines())
+            alone = len(changed) == 1 and min(changed).startswith("contrastive")
+            require(alone, f"The first cell should add one package, but changed {changed}.")
+
+        reader.run("python", "-c", first_cell(GIT_URL))
+        require_only_the_package_was_added()
+        reader.pip("uninstall", "--yes", "contrastive-theory")
+        for path in (wheel, *NOTEBOOKS.glob("*.ipynb")):
+            shutil.copy(path, reader.folder)
+        reader.run_notebooks(".")  # the first to run finds the wheel
+        require_only_the_package_was_added()
+    print("The notebooks run with Colab's versions.")
