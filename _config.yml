@@ -2,7 +2,8 @@ title: The Statistical Theory of Contrastive Learning
 author: the book's authors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [".*", data, docs, notebooks, src, tests, tools, benchmarks, course/instructor, course/slides]
+exclude_patterns: [".*", data, docs, notebooks, src, tests, tools, benchmarks, course/instructor, course/slides,
+  "course/assignments/*"]
 
 # The one place for the repository's GitHub address. It drives each page's Colab button and each
 # notebook's first cell. After setting it, run `make notebooks`.
@@ -36,6 +37,9 @@ sphinx:
     language: en
     autodoc_member_order: bysource
     autodoc_typehints: none
+    autodoc_inherit_docstrings: false
+    autodoc_preserve_defaults: true
+    napoleon_use_ivar: true
     add_module_names: false
     toc_object_entries_show_parents: hide
     bibtex_reference_style: round_author_year

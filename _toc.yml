@@ -46,6 +46,7 @@ parts:
           - file: course/lectures-3
           - file: course/lectures-4
           - file: course/lectures-5
+          - file: course/lectures-6
       - file: course/slides
       - file: course/assignments
       - file: course/projects
