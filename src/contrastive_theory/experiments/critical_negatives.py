@@ -88,9 +88,9 @@ def measure(run: dict[str, Any], device: str) -> list[dict[str, Any]]:
             if m == np.inf:
                 negatives = [law[None]] * 8
             elif run["design"] == "shared":
-                negatives = [rng.multinomial(m, law, size=1) / m] * 8
+                negatives = [rng.multinomial(int(m), law, size=1) / m] * 8
             else:
-                negatives = [rng.multinomial(m, law, size=k) / m for k in pairs.sum(axis=1)]
+                negatives = [rng.multinomial(int(m), law, size=k) / m for k in pairs.sum(axis=1)]
             excess = float(f"{WORLD.excess_risk(fit(pairs, negatives)):.4g}")
             rows.append(
                 {"design": run["design"], "n": n, "m": m, "repeat": repeat, "excess_risk": excess}
