@@ -61,7 +61,9 @@ def epoch(objective: TupleObjective) -> Callable[[], object]:
 
 def bare_products(negatives: int) -> Callable[[], None]:
     """Only the matrix products that an epoch needs, on data that are already in place."""
-    weights = [layer.weight.detach() for layer in paper_network(DEPTH, WIDTH)[::2]]
+    weights = [
+        layer.get_parameter("weight").detach() for layer in list(paper_network(DEPTH, WIDTH))[::2]
+    ]
     rows = BATCH * (negatives + 2)
     layers = [(w, torch.rand(rows, w.shape[1]), torch.rand(rows, w.shape[0])) for w in weights]
 

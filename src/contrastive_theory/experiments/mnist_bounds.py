@@ -1,6 +1,18 @@
 """Hieu et al.'s Figure 1: the bounds of MNIST networks, against depth and against width.
 
 As in that figure, a network of depth D has D ReLU layers without biases, and then a linear head.
+The table has a row for each network, convention and bound, with these columns.
+
+- ``depth``, ``width``, ``negatives``, ``seed``: the run.
+- ``convention``: ``published``, as the authors' code computes, or ``theorem``.
+- ``bound``: ``arora``, ``lei``, or ``thm1`` to ``thm4``.
+- ``ln_factor``: the dominant factor. ``ln_bound``: the valid bound at δ = 0.05, if there is one.
+- ``converged``: whether an epoch's mean loss reached ``stop_below``. ``epochs``: how many ran.
+- ``accuracy``: the mean classifier's, on the test images.
+- ``SPLIT_loss``, ``SPLIT_clipped``, ``SPLIT_error``: the logistic loss, the same clipped at 1, and
+  the tuple error. The split is ``train``, ``pool`` (new tuples of training images) or ``test``.
+
+The record keeps the measured norms of every layer.
 """
 
 import copy
@@ -47,7 +59,7 @@ def runs(quick: bool) -> list[Json]:
 
 def paper_network(depth: int, width: int, dimension: int = 64, seed: int = 0) -> nn.Sequential:
     model = mlp([784, *[width] * depth, dimension], seed=seed)
-    for hidden in model[:-1:2]:
+    for hidden in list(model)[:-1:2]:
         hidden.register_parameter("bias", None)
     return model
 
@@ -88,7 +100,7 @@ def measure(run: Json, device: str) -> list[Json]:
         "input_norm": norms.input_norm,
     }
     rows = []
-    for number, (layer, linear) in enumerate(zip(norms.layers, model[::2], strict=True), 1):
+    for number, (layer, linear) in enumerate(zip(norms.layers, list(model)[::2], strict=True), 1):
         weight = linear.get_parameter("weight").detach().double()
         sums = {"row_sum": weight.norm(dim=1).sum(), "column_sum": weight.norm(dim=0).sum()}
         extra = {name: value.item() for name, value in sums.items()}

@@ -28,7 +28,7 @@ OUTCOMES = ["converged", "epochs", "accuracy"] + [
 def measured_norms(rows: pd.DataFrame) -> NetworkNorms:
     """One run's rows, as the theorems read them."""
     layers = [
-        LayerNorms(**{name: None if pd.isna(value) else value for name, value in layer.items()})
+        LayerNorms(**{name: value for name, value in layer.items() if not pd.isna(value)})
         for layer in rows[[field.name for field in fields(LayerNorms)]].to_dict("records")
     ]
     first = rows.iloc[0]

@@ -24,7 +24,8 @@ SLOPES: dict[type[nn.Module], Callable[[Any], float]] = {
     nn.SELU: lambda _: 1.7581,
     nn.SiLU: lambda _: 1.1,
     nn.Sigmoid: lambda _: 0.25,
-    nn.Softplus: lambda _: 1.0,
+    # PyTorch's Softplus jumps at its threshold, by 2e-9 at the default and more below it.
+    nn.Softplus: lambda module: 1.0 if module.threshold >= 20 else math.inf,
     nn.Softsign: lambda _: 1.0,
     nn.Tanh: lambda _: 1.0,
 }
@@ -72,9 +73,10 @@ def read_blocks(name: str, model: nn.Module) -> list[Block]:
         elif kind in SLOPES and _plain(module, kind) and math.isfinite(SLOPES[kind](module)):
             blocks[-1].activations.append(module)
         elif not (kind in IDLE and _plain(module, kind)):
+            what = repr(module) if kind in SLOPES else kind.__name__
             hooked = " with a hook" if _hooked(module) else ""
             raise ValueError(
-                f"{place} is {kind.__name__}{hooked}, which the theorems do not cover. They cover "
+                f"{place} is {what}{hooked}, which the theorems do not cover. They cover "
                 f"Linear layers and the fixed activations {', '.join(k.__name__ for k in SLOPES)}."
             )
     if len(blocks) == 1:

@@ -15,7 +15,7 @@ from contrastive_theory.bounds.record import log
 
 
 def log_reach(norms: NetworkNorms, matrix_norm: str = "spectral") -> list[float]:
-    """log r_0, ..., log r_D, where r_l = ρ_l (σ_l r_{l−1} + β_l) + ‖g_l(0)‖ caps layer l."""
+    """log B_0, ..., log B_D, where B_l = ρ_l (σ_l B_{l−1} + β_l) + ‖g_l(0)‖ caps layer l."""
     reach = [log(norms.input_norm)]
     for layer in norms.layers:
         linear = np.logaddexp(log(getattr(layer, matrix_norm)) + reach[-1], log(layer.bias or 0))
@@ -24,7 +24,7 @@ def log_reach(norms: NetworkNorms, matrix_norm: str = "spectral") -> list[float]
 
 
 def log_spectral_complexity(norms: NetworkNorms) -> float:
-    """log T, where T^(2/3) = Σ_l (a_l r_{l−1} ρ_l Π_{j>l} ρ_j σ_j)^(2/3)."""
+    """log T, where T^(2/3) = Σ_l (a_l B_{l−1} ρ_l Π_{j>l} ρ_j σ_j)^(2/3)."""
     depth = len(norms.layers)
     at_output = [-math.inf] * (depth - 1) + [0.0]
     return _log_layer_sum(norms.layers, log_reach(norms)[:-1], at_output, constant=1.0)

@@ -20,7 +20,12 @@ RESULTS = {"arora": "Arora et al.", "lei": "Lei et al."} | THEOREMS
 
 
 def log_dominant_factors(norms: NetworkNorms, lipschitz: float = 1.0) -> dict[str, float]:
-    """The logarithm of each result's dominant factor, with constants and logarithms left out."""
+    """The natural logarithm of each dominant factor in Hieu et al.'s Table 1.
+
+    Constants and logarithms are left out, so these show trends and bound nothing. The keys are
+    ``arora``, ``lei`` and ``thm1`` to ``thm4``. In the first two, a product of norms grows with
+    biases and steep activations just as the reach B_D of chapter 9 does.
+    """
     scale = math.log(checks.positive("lipschitz", lipschitz)) - math.log(norms.n) / 2
     last, reach = norms.layers[-1], log_reach(norms)[-1]
     spectral = log_spectral_complexity(norms)

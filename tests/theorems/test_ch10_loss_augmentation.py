@@ -1,0 +1,163 @@
+"""Chapter 10: the steps of Hieu's Theorems 2 and 3, choosing norms late, and the corollaries."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from contrastive_theory.bounds import LayerNorms, NetworkNorms, bound_from_norms
+from contrastive_theory.bounds.deep.complexity import log_capped_complexity
+from contrastive_theory.bounds.deep.theorems import round_up
+
+
+def chain(spectral, distance, caps, n=100):
+    layers = [
+        LayerNorms(inputs=1, outputs=1, spectral=s, frobenius=s, distance=a, activation=b)
+        for s, a, b in zip(spectral, distance, caps, strict=True)
+    ]
+    return NetworkNorms(layers, input_norm=1, n=n, m=1)
+
+
+def hinge(outputs):
+    """Outputs have shape (3, tuples, d): anchors, positives, negatives."""
+    return np.clip(1 + np.sum(outputs[0] * (outputs[2] - outputs[1]), axis=-1), 0, 1)
+
+
+def augmented(layers, caps):
+    lengths = np.array([np.linalg.norm(z, axis=-1).max(axis=0) for z in layers])
+    ramps = np.clip(lengths / np.array(caps)[:, None] - 1, 0, 1)
+    return np.maximum(hinge(layers[-1]), ramps.max(axis=0)), (ramps > 0).any(axis=0)
+
+
+def forward(weights, x, radii, noise=(0, 0, 0)):
+    layers = []
+    for matrix, radius, error in zip(weights, radii, noise, strict=True):
+        x = np.tanh(x @ matrix.T + error) + (x @ matrix.T + error) / 2
+        x = x / 1.5  # The activation is now 1-Lipschitz.
+        x = x / np.maximum(1, np.linalg.norm(x, axis=-1, keepdims=True) / radius)
+        layers.append(x)
+    return layers
+
+
+def test_augmenting_costs_the_broken_tuples_and_clipping_changes_nothing():
+    """lem-augmentation (Hieu, Eq. 13), and the clipped network of thm-layer-caps (Theorem 3)."""
+    rng, caps = np.random.default_rng(0), np.array([0.8, 0.5, 0.4])
+    weights, x = rng.normal(size=(3, 2, 2)), rng.normal(size=(3, 3000, 2))
+    x *= 2 * rng.random((3000, 1))
+    layers = forward(weights, x, [math.inf] * 3)
+    loss, broken = augmented(layers, caps)
+    assert 0.1 < broken.mean() < 0.95
+    assert np.linalg.norm(layers[0], axis=-1).max() > 2 * caps[0]
+    assert (hinge(layers[-1]) <= loss).all()
+    assert (loss <= hinge(layers[-1]) + broken).all()
+    np.testing.assert_allclose(augmented(forward(weights, x, 2 * caps), caps)[0], loss, atol=1e-12)
+    assert not np.allclose(augmented(forward(weights, x, 1.5 * caps), caps)[0], loss)
+
+
+@pytest.mark.parametrize("cap", [0.05, 0.3, 2.0])
+def test_the_augmented_loss_is_as_steep_as_theorem_2_pays_for(cap):
+    """thm-output-cap (Hieu's Theorem 2): Γ/T is a quarter of the slope; small caps need 1/b."""
+    rng = np.random.default_rng(0)
+    first = rng.uniform(-2 * cap + 1e-4, 2 * cap - 1e-4, (3, 200_000, 1))
+    second = first + 1e-4 * rng.choice([-1, 1], first.shape)
+    slope = np.abs(augmented([first], [cap])[0] - augmented([second], [cap])[0]).max() / 1e-4
+    norms = chain([1], [1], [cap])
+    capped, plain = (bound_from_norms(norms, t, post_hoc=False).terms for t in ("thm2", "thm1"))
+    paid = 4 * capped["complexity"] / plain["complexity"]
+    assert paid / 3 < slope <= paid * (1 + 1e-6)
+
+
+def test_errors_in_the_layers_move_the_loss_as_theorem_3_says():
+    """thm-layer-caps (Hieu's Theorem 3): the loss moves by at most max(8b², 1) Σ ρ̂_l ε_l."""
+    rng, worst = np.random.default_rng(0), 0
+    for _ in range(200):
+        weights, caps = rng.uniform(0.3, 2, (3, 1, 1)), rng.uniform(0.02, 0.5, 3)
+        errors, x = rng.dirichlet([0.2] * 3) * 1e-5, rng.normal(0, 0.1, (3, 200, 1))
+        gains = [
+            max(weights[i + 1 : u + 1].prod() / caps[u] for u in range(i, 3)) for i in range(3)
+        ]
+        before, after = (
+            augmented(forward(weights, x, 2 * caps, e), caps)[0] for e in ((0, 0, 0), errors)
+        )
+        worst = max(
+            worst, np.abs(after - before).max() / max(8 * caps[2] ** 2, 1) / (errors @ gains)
+        )
+    assert 0.95 < worst <= 1 + 1e-6
+
+
+def test_theorem_3_shares_its_budget_best_and_keeps_a_spectral_product():
+    """thm-layer-caps. By hand, ρ̂ = (max(1/2, 3/1, 6/4), max(1/1, 2/4), 1/4)."""
+    norms = chain([5, 3, 2], [1, 2, 3], [2, 1, 4])
+    costs = np.array([1 * 1 * 3, 2 * 2 * 1, 3 * 1 / 4])
+    best = minimize(lambda v: np.sum((costs / softmax(v)) ** 2), np.zeros(3))
+    assert math.exp(2 * log_capped_complexity(norms)) == pytest.approx(best.fun)
+    assert log_capped_complexity(chain([3] * 30, [1] * 30, [1] * 30)) >= 29 * math.log(3)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 20])
+def test_the_grid_has_total_weight_one_and_costs_a_constant_factor(depth):
+    """prop-post-hoc (Hieu, Remark 3)."""
+
+    def price(radius):
+        return round_up(chain([radius] + [1] * (depth - 1), [1] * depth, [1] * depth), "thm4")[1]
+
+    grid = [0, *((1 + 1 / depth) ** (j - 0.5) for j in range(-200, 201))]
+    mass = sum(math.exp(price(1) - price(radius)) / 4 for radius in grid)
+    assert mass == pytest.approx(1 - 1 / 202)
+
+    rng, growth = np.random.default_rng(depth), []
+    for theorem, _ in itertools.product(["thm1", "thm2", "thm3"], range(20)):
+        norms = chain(*rng.lognormal(size=(3, depth)))
+        late, early = (bound_from_norms(norms, theorem, post_hoc=p).terms for p in (True, False))
+        growth.append(late["complexity"] / early["complexity"] / (1 + 1 / depth) ** (2 * depth + 2))
+        assert late["confidence"] > early["confidence"]
+    assert 0.2 < max(growth) <= 1
+
+
+def test_a_loss_of_large_range_needs_the_range_in_the_complexity_term():
+    """Hieu's Eq. 16 and Corollary 1: weights that are 0 on the sample and ±√M elsewhere."""
+    rng, n, top = np.random.default_rng(0), 2000, 1e16
+    weights = rng.choice([-1.0, 1.0], 6 * n) * math.sqrt(top)
+
+    def draw(count):
+        own = rng.integers(2, size=count)
+        return rng.integers(3 * n, size=(3, count)) + 3 * n * np.array([own, own, 1 - own])
+
+    weights[draw(n)] = 0
+    x, y, other = weights[draw(50_000)]
+    gap = np.clip(1 + x * (other - y), 0, top).mean() - 1
+    norms = chain([np.linalg.norm(weights)], [np.linalg.norm(weights)], [1], n=n)
+    unscaled = bound_from_norms(norms, "thm2", post_hoc=False).terms
+    as_printed = unscaled["complexity"] + top * (unscaled["confidence"] + unscaled["rounding"])
+    assert as_printed < gap < bound_from_norms(norms, "thm2", loss_range=top).value
+
+
+def test_broken_tuples_are_charged_the_whole_range():
+    """thm-output-cap and thm-layer-caps: the term M·I/n."""
+    norms = replace(chain([1], [1], [1]), n=50)
+    for theorem in ("thm2", "thm3"):
+        terms = bound_from_norms(norms, theorem, broken=10, loss_range=3).terms
+        assert terms["broken caps"] == pytest.approx(0.6)
+
+
+def test_the_corollaries_need_the_unclipped_loss():
+    """cor-deep-classifier (Hieu's Corollaries 1 and 2), for two classes and one negative."""
+
+    def errors_and_risks(points, chances):
+        """Class 0 takes these values with these chances, and class 1 their negatives."""
+        x, y, other = np.meshgrid(points, points, -points, indexing="ij")
+        law = np.einsum("i,j,k", chances, chances, chances)
+        loss = np.maximum(0, 1 + x * (other - y))
+        wrong = chances @ (points * (chances @ points) <= 0)
+        return wrong, np.sum(law * loss), np.sum(law * np.minimum(loss, 1))
+
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        wrong, risk, _ = errors_and_risks(rng.normal(size=3), rng.dirichlet(np.ones(3)))
+        assert wrong <= risk
+    wrong, risk, clipped = errors_and_risks(np.array([1, -1000.0]), np.array([0.99, 0.01]))
+    assert clipped < 0.03 < 0.98 < wrong < risk
