@@ -119,7 +119,7 @@ def test_a_perfect_recall_still_has_an_interval():
 
 def test_curve_against_tau():
     queries, items = noisy_pairs(80)
-    groups, scores = np.arange(80) // 2, cosine_similarity(queries, items)
+    groups, scores = np.arange(80) // 4, cosine_similarity(queries, items)
     found = audit(queries, items, 0.1, groups=groups).item_to_query
     curve = pd.DataFrame(found["against_tau"])
     exact = pd.DataFrame(by_hand(scores.T, tau, groups) for tau in curve.tau)

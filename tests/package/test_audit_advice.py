@@ -76,6 +76,7 @@ def test_copies_within_a_group_add_no_confidence():
     once, five_times = model.audit(100, seed=0), model.audit(100, seed=0, copies=5)
     for name in ("risk", "auc"):
         assert five_times["standard_errors"][name] == pytest.approx(once["standard_errors"][name])
+    assert five_times["best_tau"] == pytest.approx(once["best_tau"])
     assert five_times["against_m"]["m"] == once["against_m"]["m"]
 
 

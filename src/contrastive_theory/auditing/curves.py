@@ -117,6 +117,9 @@ def draw_curves(
     chosen = rng.permutation(n)[: np.clip(CURVE_SCORES // n, *CURVE_QUERIES)]
     # Many groups are independent draws, and their rows are not: each lends one negative.
     one_each = pairs.units < n
+    shares = np.ones((n, 2), dtype=pairs.items.fast.dtype)
+    if one_each:  # or five copies of each rival would pull InfoNCE's best τ down
+        shares[:, 1] = 1 / np.bincount(pairs.groups)[pairs.groups]
     m = pairs.units - 1 if one_each else n - int(np.bincount(pairs.groups).max())
 
     def strip(queries: Vectors, items: Vectors, rows: NDArray, rng: np.random.Generator) -> Floats:
@@ -132,7 +135,7 @@ def draw_curves(
                 rng.permutation(row[row > -np.inf])[:m]
                 for row in (gaps if lent is None else gaps[:, lent])
             ]
-            found.append(np.hstack([_against_tau(gaps), _doubling(np.array(shuffled))]))
+            found.append(np.hstack([_against_tau(gaps, shares), _doubling(np.array(shuffled))]))
         return np.vstack(found)
 
     strips = [chosen[block] for block in blocks(len(chosen), max(64, 2_000_000 // n))]
@@ -155,16 +158,19 @@ def draw_curves(
     ]
 
 
-def _against_tau(gaps: NDArray) -> Floats:
-    """For each row of Δ / τ, the risk over τ at each factor on τ, and then InfoNCE at each."""
+def _against_tau(gaps: NDArray, shares: NDArray) -> Floats:
+    """For each row of Δ / τ, the risk over τ at each factor on τ, and then InfoNCE at each.
+
+    The two columns of ``shares`` say how much each negative counts in the one and in the other.
+    """
     top = gaps.max(axis=1, keepdims=True)
     negatives = np.isfinite(gaps).sum(axis=1, keepdims=True)
     below, weights, sums = gaps - top, np.empty_like(gaps), []
     for factor in TAU_FACTORS:
-        np.maximum(np.multiply(below, float(1 / factor), out=weights), -80, out=weights)
-        sums.append(np.exp(weights, out=weights).sum(axis=1))
-    log_odds = top / TAU_FACTORS + np.log(np.column_stack(sums), dtype=float)
-    return np.hstack([log_odds - np.log(negatives), np.logaddexp(0, log_odds)])
+        np.maximum(np.multiply(below, float(1 / factor), out=weights), -70, out=weights)
+        sums.append(np.exp(weights, out=weights) @ shares)
+    whole, shared = top / TAU_FACTORS + np.log(np.transpose(sums), dtype=float)
+    return np.hstack([whole - np.log(negatives), np.logaddexp(0, shared)])
 
 
 def _doubling(gaps: NDArray) -> Floats:

@@ -46,7 +46,7 @@ def text(audit: Audit) -> str:
     cells: list[tuple[str, ...]] = [("", *LABELS)]
     cells += [(name, *(" ".join(cell).strip() for cell in row)) for name, row in _rows(audit)]
     widths = [max(len(row[column]) for row in cells) for column in range(3)]
-    table = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     remarks = [_footnote(audit), *(f"Note: {note}" for note in audit.notes)]
     remarks += [f"Warning: {warning}" for warning in audit.warnings]
     wrapped = [

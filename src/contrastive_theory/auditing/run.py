@@ -110,7 +110,10 @@ def _notes(pairs: Sample, curve_queries: int, seed: int) -> Iterator[str]:
         )
     groups = int(pairs.groups.max()) + 1
     if pairs.units < len(pairs):
-        yield f"Intervals and advice on m count the {groups:,} groups as the independent draws."
+        yield (
+            f"The {groups:,} groups count as the independent draws. For the best tau, its curve "
+            "and the advice on m, each group is one negative."
+        )
     elif groups < len(pairs):
         yield f"Intervals take the {groups} groups for fixed classes, with pairs drawn from them."
 
