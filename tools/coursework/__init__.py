@@ -1,0 +1,1 @@
+"""Makes the students' notebooks from course/instructor/, and marks what they hand in."""
