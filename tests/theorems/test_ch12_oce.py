@@ -175,6 +175,18 @@ def test_cvar_collapses_up_to_the_threshold(pairwise):
 
 
 @pytest.mark.parametrize("pairwise", SLOPES)
+def test_a_flawless_scorer_only_ties_with_the_collapse(pairwise):
+    """prop-cvar-collapse with false negatives: separation earns nothing, and scatter costs."""
+    world = ct.World([0.5, 0.5, 0, 0], [0.05, 0.05, 0.45, 0.45])
+    constant, flawless, scattered = (
+        ct.oce_risk(world, s, ct.CVaR(0.08), pairwise=pairwise)
+        for s in ([0, 0, 0, 0], [1, 1, -1, -1], [1, 0.9, -1, -1])
+    )
+    assert flawless == pytest.approx(constant)
+    assert scattered > constant + 1e-3
+
+
+@pytest.mark.parametrize("pairwise", SLOPES)
 @pytest.mark.parametrize("phi", MONOTONE[:3], ids=repr)
 def test_pull_is_nonincreasing_and_positive(phi, pairwise):
     """thm-oce-consistency, steps 2 and 3 (Li, Lemma E.11)."""
