@@ -94,7 +94,10 @@ def class_indices(name: str, labels: ArrayLike) -> tuple[NDArray[Any], Ints, Int
         raise ValueError(f"{name} must hold one label per example, got shape {array.shape}.")
     if array.dtype.kind == "f":
         floats(name, array)
-    classes, index, sizes = np.unique(array, return_inverse=True, return_counts=True)
+    try:
+        classes, index, sizes = np.unique(array, return_inverse=True, return_counts=True)
+    except TypeError:
+        raise ValueError(f"{name} must be all numbers or all text, with none missing.") from None
     if len(classes) < 2:
         raise ValueError(
             f"{name} must hold at least two classes, or there are no negatives; "

@@ -1,6 +1,8 @@
 """The pages' code is linted like the rest, and stale outputs cannot survive a change."""
 
+import re
 import subprocess
+import symtable
 import sys
 
 import pytest
@@ -50,3 +52,22 @@ def test_the_pdf_names_the_tex_packages_that_are_missing(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(SystemExit, match=r"apt-get install texlive-xetex latexmk .*fonts-texgyre"):
         pdf.require_tex()
+
+
+def globals_read(scope):
+    own = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    return own.union(*map(globals_read, scope.get_children()))
+
+
+@pytest.mark.parametrize("page", executable_pages(), ids=lambda page: page.stem)
+def test_no_later_cell_rebinds_what_a_live_explorable_reads(page):
+    """The site draws every frame at once, so only a reader with a kernel would see this fault."""
+    functions, needed = {}, set()
+    for cell in notebooks.code_cells(notebooks.read_page(page)):
+        scope = symtable.symtable(cell.source, page.name, "exec")
+        assert not needed & {s.get_name() for s in scope.get_symbols() if s.is_assigned()}
+        functions |= {child.get_name(): globals_read(child) for child in scope.get_children()}
+        waiting = re.findall(r"^explore\(\s*(\w+)", cell.source, re.M)
+        while waiting:
+            needed.add(name := waiting.pop())
+            waiting += functions.get(name, set()) - needed

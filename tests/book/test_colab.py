@@ -83,5 +83,5 @@ def test_a_published_fork_opens_its_own_notebooks_and_installs_its_commit(monkey
     before = nbformat.read(path, 4).cells
     address_notebooks(tmp_path, fork)
     after = nbformat.read(path, 4).cells
-    assert "SOURCE = 'git+https://github.com/OWNER/FORK@abc123'" in after[0].source
-    assert after[1:] == before[1:]
+    assert "SOURCE = 'git+https://github.com/OWNER/FORK@abc123'" in after[1].source
+    assert after[2:] == before[2:]

@@ -89,7 +89,9 @@ class Converter:
         if role == "eq":
             return f"({self._find(label)['number']})"
         if role in ("prf:ref", "numref"):
-            return text.replace("%s", self._find(label)["number"]) or self._name(label)
+            number = self._find(label)["number"]
+            where = " of the primer" if number.startswith("P") else ""
+            return text.replace("%s", number) or self._name(label) + where
         if role in ("ref", "doc"):
             title = self._find(f"doc:{label}" if role == "doc" else label)["title"]
             return text or (f"*{title}*" if title else self._name(label))

@@ -1,6 +1,7 @@
 """A page, and the outputs of its build, as a notebook for Colab and nbval."""
 
 from pathlib import Path
+from typing import Any
 
 import jupytext
 import nbformat
@@ -31,19 +32,20 @@ def convert(page: Path, numbers: labels.Labels) -> NotebookNode:
     cells = []
     for cell in read_page(page).cells:
         if cell.cell_type == "code":
-            tags = cell.metadata.get("tags", [])
-            hidden = bool(converter.open_solution or HIDING_TAGS.intersection(tags))
-            cells.append(_code(cell.source, hidden, [t for t in tags if t.startswith("nbval-")]))
+            cells.append(_code(cell, in_solution=bool(converter.open_solution)))
         elif text := converter.cell(cell.source):
             cells.append(new_markdown_cell(text))
     chapter = next(
         (e["number"] for e in numbers.values() if _is_chapter(e, f"chapters/{page.stem}")), ""
     )
-    if chapter:
-        cells[0].source = cells[0].source.replace("# ", f"# {chapter}. ", 1)
-    cells.insert(0, _code(Repository.from_config().first_cell(), True, []))
+    title, _, opening = cells[0].source.partition("\n")
+    cells[:1] = [
+        new_markdown_cell(title.replace("# ", f"# {chapter}. ", 1) if chapter else title),
+        new_code_cell(Repository.from_config().first_cell(), metadata=_folded()),
+        *([new_markdown_cell(opening.strip())] if opening else []),
+    ]
     if converter.cited:
-        keys = sorted(converter.cited, key=lambda key: (citations.authors_and_year(key), key))
+        keys = sorted(converter.cited, key=lambda k: f"{citations.authors_and_year(k)}{k}".lower())
         entries = "\n".join(f"- {citations.full_reference(key)}" for key in keys)
         cells.append(new_markdown_cell(f"## References\n\n{entries}"))
     for place, cell in enumerate(cells):
@@ -79,10 +81,21 @@ def _is_chapter(entry: dict[str, str], page: str) -> bool:
     return entry["kind"] == "Chapter" and entry["page"] == page and entry["number"].isdigit()
 
 
-def _code(source: str, hidden: bool, tags: list[str]) -> NotebookNode:
-    # Colab and Jupyter each have their own way to fold a cell's source.
-    metadata = {"cellView": "form", "jupyter": {"source_hidden": True}} if hidden else {}
-    return new_code_cell(source, metadata=metadata | ({"tags": tags} if tags else {}))
+def _folded(*, outputs: bool = False) -> dict[str, Any]:
+    """Colab and Jupyter each have their own way to fold a cell."""
+    jupyter = {"source_hidden": True} | ({"outputs_hidden": True} if outputs else {})
+    return {"cellView": "form", "jupyter": jupyter} | ({"collapsed": True} if outputs else {})
+
+
+def _code(cell: NotebookNode, *, in_solution: bool) -> NotebookNode:
+    source, tags, metadata = cell.source, cell.metadata.get("tags", []), {}
+    if in_solution:
+        source, metadata = f"# @title The solution's code\n{source}", _folded(outputs=True)
+    elif HIDING_TAGS.intersection(tags):
+        source, metadata = f"# @title Folded code: run it like any other cell\n{source}", _folded()
+    if kept := [tag for tag in tags if tag.startswith("nbval-")]:
+        metadata["tags"] = kept
+    return new_code_cell(source, metadata=metadata)
 
 
 def _merged(outputs: list[NotebookNode]) -> list[NotebookNode]:
