@@ -49,7 +49,7 @@ def runs(quick: bool, data: Path | None = None) -> list[dict[str, Any]]:
             plans.append(
                 full | plan | {"study": "sources", "batch_size": size, "learning_rate": rate}
             )
-    return [plan | {"seed": seed} for seed in range(1 if quick else 5) for plan in plans]
+    return [plan | {"seed": seed} for seed in range(1 if quick else 3) for plan in plans]
 
 
 def measure(run: dict[str, Any], device: str) -> list[dict[str, Any]]:

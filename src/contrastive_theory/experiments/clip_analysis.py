@@ -69,21 +69,22 @@ def _first_reach(grid: list[int], curve: Floats, target: float) -> float:
     return float(np.exp(np.interp(target, curve[step], np.log(grid[step]))))
 
 
-def plot_curves(table: pd.DataFrame, metric: str, ax: "Axes", study: str = "main") -> None:
+def plot_curves(table: pd.DataFrame, metric: str, ax: "Axes") -> None:
     """Li's Figure 1a: a metric against m for each n, with a band of one standard error."""
     from matplotlib import colormaps
 
     curves = [
-        (n, rows.groupby("m")[metric])
-        for n, rows in table[table["study"] == study].groupby("n")
-        if rows["m"].nunique() > 1
+        (n, rows.groupby("m")[metric]) for n, rows in table.groupby("n") if rows["m"].nunique() > 1
     ]
+    scale = 100 if metric in METRICS else 1
     colours = colormaps["viridis"](np.linspace(0.85, 0, len(curves)))
     for (n, by_m), colour in reversed(list(zip(curves, colours, strict=True))):
-        mean, error = 100 * by_m.mean(), 100 * by_m.sem()
+        mean, error = scale * by_m.mean(), scale * by_m.sem()
         ax.semilogx(mean, ".-", color=colour, lw=1.5, ms=5, label=f"n = {n:,}")
         ax.fill_between(mean.index, mean - error, mean + error, color=colour, alpha=0.2, lw=0)
-    ax.set(xlabel="negatives m", ylabel="%", title=METRICS.get(metric, metric), ylim=(0, None))
+    ax.set(xlabel="negatives m", title=METRICS.get(metric, f"Test {metric}"))
+    if metric in METRICS:
+        ax.set(ylabel="%", ylim=(0, None))
 
 
 def plot_critical(table: pd.DataFrame, ax: "Axes") -> None:
@@ -99,8 +100,8 @@ def plot_critical(table: pd.DataFrame, ax: "Axes") -> None:
     ax.plot(n, n**0.5, ":", color="grey", lw=1, label="m = √n")
     ax.set_xticks(n, [f"{size:,.0f}" for size in n])
     ax.set_xticks([], minor=True)
-    ax.set(xlabel="anchors n", ylabel="critical m")
-    ax.legend()
+    ax.set(xlabel="anchors n", ylabel="critical m", ylim=(None, 8 * n.max()))
+    ax.legend(loc="upper left", ncols=2)
 
 
 def plot_studies(table: pd.DataFrame, ax: "Axes") -> None:
