@@ -88,6 +88,7 @@ class Parts(SphinxPostTransform):
             numbering = r"\numbered" if part.numbered else r"\unnumbered"
             book += _tex(rf"\unnumbered\part{{{part.caption}}}{numbering}")
             for page in wrapper.children:
+                assert isinstance(page, addnodes.start_of_file)
                 if primer := re.search(r"primer-(\d+)", page["docname"]):
                     book += _tex(rf"\primerequations{{{primer[1]}}}")
                 book += page
@@ -105,10 +106,10 @@ class Parts(SphinxPostTransform):
             label = node["target_label"] if "solution" in kind else node["label"]
             name = "{kind} {number}".format(**numbers[label])
             if "solution" in kind:
-                heading = [nodes.Text(f"Solution to {name}")]
+                heading: list[nodes.Node] = [nodes.Text(f"Solution to {name}")]
             else:  # the exercise's own title starts with the word "Exercise"
                 heading = [nodes.Text(name), *title.children["exercise" in kind :]]
-            body = [c for p in content for c in (p.children if p.tagname == "section" else [p])]
+            body = [c for p in content for c in (p[:] if isinstance(p, nodes.section) else [p])]
             colour = {"proof": "bookblue", "exercise": "bookgreen"}.get(kind.pop(), "bookgrey")
             anchors = nodes.target(ids=node["ids"]), _tex(rf"\label{{exercise:{node['label']}}}")
             box = nodes.admonition("", nodes.title("", "", *heading), *body)

@@ -78,8 +78,8 @@ class Deck:
             return str(quoted)
         if name == "{picture}":
             images = self.chapter.select(".cell_output img")
-            found = [image for image in images if str(image.get("alt")).startswith(argument)]
-            image = _only(found, f"a figure whose alt text starts with {argument!r}")
+            named = [image for image in images if str(image.get("alt")).startswith(argument)]
+            image = _only(named, f"a figure whose alt text starts with {argument!r}")
             del image["style"]
             return str(image.find_parent("form") or f'<div class="picture">{image}</div>')
         raise ExportError(f"Slides know {{show}}, {{picture}} and {{notes}}, but not {name}.")

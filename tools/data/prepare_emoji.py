@@ -47,7 +47,7 @@ def siglip_images(pngs: Sequence[bytes]) -> NDArray[np.float32]:
     tower = features.pretrained_network(SIGLIP, "cpu").vision_model
 
     def encode(batch: list[Image.Image]) -> Any:
-        pixels = np.stack([features.square(image, 224) for image in batch]) / 127.5 - 1
+        pixels = np.array([features.square(image, 224) for image in batch]) / 127.5 - 1
         return tower(torch.tensor(pixels).float().permute(0, 3, 1, 2)).pooler_output
 
     return features.in_batches(encode, opened(pngs), "images", len(pngs), True)
@@ -84,7 +84,8 @@ def class_prompts(table: pd.DataFrame) -> dict[str, str]:
 
 def write_pairs(name: str, table: pd.DataFrame, arrays: list[NDArray[Any]], **info: Any) -> None:
     """Write the features of ``table``'s images, captions and prompts, in half precision."""
-    images, texts, prompts = (array.astype(np.float16) for array in arrays)
+    halves: list[Any] = [array.astype(np.float16) for array in arrays]
+    images, texts, prompts = halves
     labels = list(info["prompts"].values())
     info["prompts"] = list(info["prompts"])
     pairs = Pairs(

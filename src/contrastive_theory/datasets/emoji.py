@@ -18,6 +18,9 @@ def load_emoji(folder: str | Path | None = None) -> Pairs:
     The splits keep each family of concepts together, so no caption is in two of them. Images are
     named by style and code points, as in ``"noto/1F408"``. ``info["families"]`` maps each caption
     to its family, and ``info["prompts"]`` lists the prompts. ``folder`` is as for ``load_mnist``.
+
+    >>> load_emoji().image_features.shape
+    (7974, 384)
     """
     return unpack_pairs(load_arrays("emoji", folder), "emoji.npz")
 
@@ -27,12 +30,19 @@ def load_emoji_siglip(folder: str | Path | None = None) -> Pairs:
 
     Images and texts share one space, and have length 1 to half precision. SigLIP's own logit is
     their inner product divided by ``info["tau"]``, plus ``info["bias"]``.
+
+    >>> load_emoji_siglip().text_features.shape
+    (1328, 768)
     """
     return unpack_pairs(load_arrays("emoji-siglip", folder), "emoji-siglip.npz")
 
 
 def emoji_thumbnails(images: Iterable[str], folder: str | Path | None = None) -> NDArray[np.uint8]:
-    """Small RGB pictures, of shape (images, 56, 56, 3), for names from ``load_emoji().images``."""
+    """Small RGB pictures, of shape (images, 56, 56, 3), for names from ``load_emoji().images``.
+
+    >>> emoji_thumbnails(["noto/1F408"]).shape
+    (1, 56, 56, 3)
+    """
     from PIL import Image
 
     arrays = load_arrays("emoji-thumbnails", folder)

@@ -38,7 +38,7 @@ def image_features(
     network = pretrained_network(model, device)
 
     def encode(batch: list[Image.Image]) -> Any:
-        pixels = (np.stack(batch) / 255 - PIXEL_MEAN) / PIXEL_STD  # (batch, size, size, 3)
+        pixels = (np.array(batch) / 255 - PIXEL_MEAN) / PIXEL_STD  # (batch, size, size, 3)
         inputs = torch.tensor(pixels, dtype=torch.float32, device=network.device)
         return network(pixel_values=inputs.permute(0, 3, 1, 2)).last_hidden_state[:, 0]
 

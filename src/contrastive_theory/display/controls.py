@@ -41,7 +41,11 @@ class Control:
 
 
 class Slider(Control):
-    """Ordered values, shown as a slider. The arguments are those of ``Control``."""
+    """Ordered values, shown as a slider. The arguments are those of ``Control``.
+
+    >>> Slider([0.01, 0.1, 1.0], "Temperature", start=0.1).texts
+    ['0.01', '0.1', '1']
+    """
 
 
 class Choice(Control):

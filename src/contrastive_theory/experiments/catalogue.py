@@ -10,7 +10,11 @@ if TYPE_CHECKING:
 
 
 def experiment_names() -> list[str]:
-    """The known names. Sources are read and not imported, so that a list needs no torch."""
+    """The known names. Sources are read and not imported, so that a list needs no torch.
+
+    >>> "mnist-bounds" in experiment_names()
+    True
+    """
     return sorted(
         path.stem.replace("_", "-")
         for path in Path(__file__).parent.glob("*.py")

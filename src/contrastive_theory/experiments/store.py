@@ -96,7 +96,11 @@ def load_record(name: str, folder: str | Path | None = None) -> dict[str, Any]:
 
 
 def load_results(name: str, folder: str | Path | None = None) -> pd.DataFrame:
-    """An experiment's table, checked against its record. The arguments are ``load_record``'s."""
+    """An experiment's table, checked against its record. The arguments are ``load_record``'s.
+
+    >>> sorted(set(load_results("mnist-bounds")["convention"]))
+    ['published', 'theorem']
+    """
     store = _existing(name, folder)
     checksum = hashlib.sha256(store.table.read_bytes()).hexdigest()
     if checksum != store.read_record().get("table_sha256"):

@@ -87,6 +87,9 @@ def random_world(anchors: int, items: int, *, concentration: float = 1.0, seed: 
     """Uniform anchors, with each row of both laws drawn from a symmetric Dirichlet law.
 
     A small ``concentration`` gives spiky rows, and a large one nearly uniform rows.
+
+    >>> random_world(2, 5).shape
+    (2, 5)
     """
     alpha = np.full(checks.count("items", items), checks.positive("concentration", concentration))
     p_pos, p_neg = np.random.default_rng(seed).dirichlet(

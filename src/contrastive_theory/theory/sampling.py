@@ -21,6 +21,9 @@ class Tuples:
         anchors: Shape (n,).
         positives: Shape (n,).
         negatives: Shape (n, m) if each anchor has its own, or (m,) for a shared pool.
+
+    >>> len(Tuples(anchors=[0, 1], positives=[2, 3], negatives=[4, 5, 6]))
+    2
     """
 
     anchors: Ints

@@ -46,7 +46,11 @@ def mlp(
 def embed(
     encoder: nn.Module, inputs: ArrayLike | Tensor, *, batch_size: int = 4096
 ) -> NDArray[np.float32]:
-    """Apply ``encoder`` to each row, without gradients and in evaluation mode, on its device."""
+    """Apply ``encoder`` to each row, without gradients and in evaluation mode, on its device.
+
+    >>> embed(mlp([4, 2]), np.ones((3, 4))).shape
+    (3, 2)
+    """
     weight = next(encoder.parameters(), torch.empty(0))
     batches = torch.as_tensor(inputs).split(checks.count("batch_size", batch_size))
     modes = [(module, module.training) for module in encoder.modules()]

@@ -58,6 +58,13 @@ def train(
         on_step: Called with 0 before training, and then with the count after each step.
         seed: Fixes the order of the examples.
         progress: Whether to show a progress bar.
+
+    >>> from contrastive_theory import sample_tuples
+    >>> from contrastive_theory.training import TupleObjective, mlp
+    >>> objective = TupleObjective(np.eye(4), sample_tuples([0, 0, 1, 1], n=64, m=2))
+    >>> history = train(mlp([4, 8, 2], normalize=True), objective, epochs=20, progress=False)
+    >>> bool(history.epoch_losses[-1] < history.epoch_losses[0])
+    True
     """
     epochs, batch_size = checks.count("epochs", epochs), checks.count("batch_size", batch_size)
     learning_rate = checks.positive("learning_rate", learning_rate)

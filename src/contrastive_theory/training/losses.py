@@ -96,7 +96,11 @@ def info_nce_loss(
 
 
 def logistic_loss(anchors: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
-    """mean_i log(1 + Σ_j exp(Δ_ij)) (Hieu, Eq. 2), which is InfoNCE at τ = 1."""
+    """mean_i log(1 + Σ_j exp(Δ_ij)) (Hieu, Eq. 2), which is InfoNCE at τ = 1.
+
+    >>> logistic_loss(torch.ones(1, 2), torch.ones(1, 2), torch.ones(1, 2))
+    tensor(0.6931)
+    """
     return info_nce_loss(anchors, positives, negatives, tau=1.0)
 
 

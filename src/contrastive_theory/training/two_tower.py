@@ -107,6 +107,11 @@ def train_clip(
         samples: How many anchors to process in all, rounded to whole epochs.
         mask_repeats: Whether an anchor's own pair, and pairs with its caption, are left out of
             its negatives.
+
+    >>> from contrastive_theory.datasets import load_emoji
+    >>> model, history = train_clip(load_emoji(), n=64, samples=256, width=8, progress=False)
+    >>> model.embed(load_emoji().split("test")).image_features.shape
+    (1328, 8)
     """
     checks.one_of("negatives", negatives, get_args(Negatives))
     training = pairs if (pairs.splits == "train").all() else pairs.split("train")
