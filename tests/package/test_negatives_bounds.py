@@ -87,3 +87,9 @@ def test_cold_and_deep_classes_do_not_overflow(design, depth, cap):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         generalization_bound(**{"n": 9, "m": 9, "widths": [4, 3, 2], "spectral_norms": 1} | change)
+
+
+def test_narrow_integers_do_not_overflow():
+    size = np.int32(2**30)
+    narrow = generalization_bound(size, size, [3, 2], 1, design="shared")
+    assert narrow == generalization_bound(2**30, 2**30, [3, 2], 1, design="shared")

@@ -113,6 +113,18 @@ def test_the_leading_term_and_its_remainder():
     assert exceeded > 20
 
 
+@pytest.mark.parametrize("rare", [0.02, 0.5, 0.9])
+def test_the_remainder_is_the_third_and_fourth_moments_that_the_proof_keeps(rare):
+    """prop-leading-term (sharpens Li, Lemma 4.3). Its constant is loose, so test the expansion."""
+    law, m, ratio = np.array([rare, 1 - rare]), 2000, np.exp(2)
+    deviation = np.exp([1, -1]) / (law @ np.exp([1, -1])) - 1
+    variance, third = law @ deviation**2, law @ deviation**3
+    remainder = ct.World(law, law).inner_error([1, -1], m) - variance / (2 * m)
+    assert m**2 * remainder == pytest.approx(3 * variance**2 / 4 - third / 3, rel=0.02)
+    assert abs(third) <= (ratio - 1) * variance
+    assert rare > 0.1 or third > 0.8 * (ratio - 1) * variance
+
+
 @pytest.mark.parametrize("m", [2, 3, 5])
 def test_the_finite_m_minimiser_is_wrong_but_ranks_well_and_info_nce_is_right(m):
     """prop-finite-m and prop-info-nce (Li claims consistency only for m = ∞, in Theorem 3.1)."""

@@ -54,6 +54,23 @@ def test_the_slope_is_minus_one_at_the_optimum_and_minus_a_half_off_it(shift, sl
     assert np.log(sizes[1] / sizes[0]) / np.log(100) == pytest.approx(slope, abs=0.005)
 
 
+@pytest.mark.parametrize("m", [100, 10**4])
+def test_the_remainder_is_of_the_order_of_the_bias_but_stays_random(m):
+    """thm-pool-variance, its V (beside Li, Lemma D.4), with n = ∞ and κ = 0.
+
+    The two anchors' deviations are opposite, so V is about the bias times a squared normal.
+    """
+    world = ct.self_supervised_world([[0.4, 0.1], [0.1, 0.4]])
+    scores = world.optimal_scores()
+    share, chance = np.arange(m + 1) / m, binom.pmf(np.arange(m + 1), m, 0.5)
+    means = moments(world, scores, 1)[0] @ [share, 1 - share]
+    terms, ratio = means - 1 - np.log(means), np.exp(np.ptp(scores))
+    assert (terms <= ratio * (means - 1) ** 2 / 2 + 1e-15).all()
+    size = np.sqrt(chance @ terms.mean(axis=0) ** 2)
+    assert size == pytest.approx(np.sqrt(3) * world.inner_error(scores, m), rel=0.02)
+    assert size <= ratio**3 / m
+
+
 def test_the_bound_fails_rarely_and_a_tenth_of_it_often():
     """thm-shared-negatives (Li, Theorem 4.6), where the pool term is nearly all of it.
 

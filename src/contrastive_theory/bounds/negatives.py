@@ -68,6 +68,7 @@ def generalization_bound(
     """
     checks.one_of("design", design, ("independent", "shared"))
     n, delta = checks.count("n (the number of anchors)", n), checked_delta(delta)
+    m = checks.count("m (the number of negatives)", m)
     depth, parameters, bound = _describe_class(widths, spectral_norms, input_norm)
     bias = inner_error_bound(m, bound, tau).log_terms["bias"]
     share = delta / 2 if design == "shared" else delta

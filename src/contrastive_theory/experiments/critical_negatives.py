@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
-from contrastive_theory._checks import Floats, Ints
+from contrastive_theory._checks import Floats, Ints, one_of
 from contrastive_theory.experiments.runner import Experiment
 from contrastive_theory.theory.builders import self_supervised_world
 
@@ -104,6 +104,7 @@ def critical_sizes(table: pd.DataFrame, design: str, resamples: int = 1000) -> p
     There is a column for each n. Row 0 is the estimate, and each other row is the same on a
     bootstrap resample of the repeats. An entry is NaN if the grid of m misses the crossing.
     """
+    one_of("design", design, DESIGNS)
     rng = np.random.default_rng(0)
     columns = {}
     for n, rows in table[table["design"] == design].groupby("n"):
