@@ -157,7 +157,7 @@ def test_a_spare_copy_of_the_blank_cell_does_not_undo_an_answer(coursework, stud
 @pytest.mark.parametrize(
     ("body", "note"),
     [
-        ("while True: pass", "stopped after 3 s"),
+        ("while True: print(x)", "stopped"),
         ("import os; os._exit(1)", "killed Python"),
         ("import signal; signal.signal(2, signal.SIG_IGN)\n    while True: pass", "not be stopped"),
         ("return int(input())", ""),

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import tempfile
 from typing import Any
 
@@ -27,9 +28,13 @@ class Runner(Execute):
 
     def create_kernel_manager(self) -> Any:
         manager = super().create_kernel_manager()
-        if os.name == "posix":  # over TCP, the kernel prints a warning for every student
+        if os.name == "posix":  # a private socket, where TCP would be open to other users
             manager.transport, manager.ip = "ipc", os.path.join(self.folder, ".k")
         return manager
+
+    def setup_kernel(self, **options: Any) -> Any:
+        # A kernel that is stopped in mid-cell complains at length, to the marker's terminal.
+        return super().setup_kernel(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
 
     def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> Any:
         self.running = index
