@@ -213,6 +213,12 @@ def test_bad_input_is_named():
             bound_from_norms(norms, theorem, broken=count)
 
 
+def test_a_reversed_view_of_the_inputs_is_accepted():
+    inputs, tuples = np.arange(6.0).reshape(3, 2)[::-1], Tuples([0], [0], [[1]])
+    norms = network_norms(nn.Sequential(nn.Linear(2, 1)), inputs, tuples)
+    assert norms.input_norm == pytest.approx(math.hypot(4, 5))
+
+
 @pytest.mark.filterwarnings("error")
 def test_extreme_networks_give_finite_bounds():
     sizes = dict.fromkeys(("spectral", "frobenius", "distance", "activation"), 1e9)

@@ -58,7 +58,7 @@ def _as_rows(inputs: ArrayLike | Tensor, tuples: Tuples) -> Tensor:
             "These tuples share their negatives, but the theorems need independent tuples. "
             "Give each anchor its own negatives, of shape (n, m)."
         )
-    rows = inputs.detach() if isinstance(inputs, Tensor) else torch.tensor(np.asarray(inputs))
+    rows = inputs.detach() if isinstance(inputs, Tensor) else torch.from_numpy(np.array(inputs))
     if rows.ndim < 2:
         raise ValueError(f"inputs must have shape (examples, features), got {tuple(rows.shape)}.")
     tuples.require_within("inputs", len(rows), len(rows))
