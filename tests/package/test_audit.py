@@ -286,3 +286,9 @@ def test_bad_input_gets_one_line(command, array, arguments, cause):
     status, out, err = command(*arguments.split())
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert cause in err
+
+
+def test_a_masked_loss_is_not_passed_off_as_clips_own():
+    queries, items = noisy_pairs(12)
+    assert "masked" not in str(audit(queries, items, 0.1))
+    assert "masked" in str(audit(queries, items, 0.1, groups=np.arange(12) // 2))

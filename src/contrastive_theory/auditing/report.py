@@ -120,9 +120,10 @@ def _summary(audit: Audit) -> str:
 
 
 def _footnote(audit: Audit) -> str:
+    masked = " with same-group rows masked" if audit.groups else ""
     return (
         "Each m is the number of negatives at which the inner error falls to the size shown. "
-        "CLIP's loss on these pairs as one batch, which is the mean InfoNCE, is "
+        f"CLIP's loss on these pairs as one batch{masked}, which is the mean InfoNCE, is "
         f"{audit.clip_cross_entropy:.4f}."
     )
 

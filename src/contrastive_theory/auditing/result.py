@@ -85,7 +85,7 @@ class Audit:
 
     @property
     def clip_cross_entropy(self) -> float:
-        """The loss that CLIP would report on these pairs as one batch: the mean InfoNCE."""
+        """The mean InfoNCE: CLIP's loss on these pairs as one batch, with any groups masked."""
         return (self.query_to_item["info_nce"] + self.item_to_query["info_nce"]) / 2
 
     def table(self) -> "pd.DataFrame":
