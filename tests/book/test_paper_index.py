@@ -12,9 +12,7 @@ HIEU = {"Definition": 3, "Theorem": 4, "Lemma": 1, "Corollary": 2, "Remark": 3}
 
 
 def test_every_numbered_result_is_listed():
-    li, hieu = (
-        " ".join(re.findall(r"(?m)^\| ([^|]+)", part)) for part in INDEX.split("\n## Hieu")
-    )
+    li, hieu = (" ".join(re.findall(r"(?m)^\| ([^|]+)", part)) for part in INDEX.split("\n## Hieu"))
     wanted = {f"{section}.{i + 1}" for section, last in LI.items() for i in range(last)}
     assert wanted - set(re.findall(r"\w\.\d+", li)) == set()
     wanted = {f"{kind} {i + 1}" for kind, last in HIEU.items() for i in range(last)}

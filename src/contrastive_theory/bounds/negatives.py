@@ -15,7 +15,7 @@ from contrastive_theory.bounds.record import Bound, checked_delta, log
 def inner_error_bound(
     m: int, score_bound: float, tau: float = 1.0, proof: Literal["direct", "stability"] = "direct"
 ) -> Bound:
-    """Bound ``World.inner_error`` for every scorer with |s| ≤ B (Li, Lemma 4.3).
+    """Bound ``World.inner_error`` for every scorer with ``|s|`` ≤ B (Li, Lemma 4.3).
 
     The ``"direct"`` proof gives τ (e^(B/τ) − 1)² / (2m), and ``"stability"`` the larger
     τ (e^(2B/τ) − 1)² / m. The trivial bound is 2B.
@@ -42,7 +42,7 @@ def generalization_bound(
     delta: float = 0.05,
     input_norm: float = 1.0,
 ) -> Bound:
-    """Bound |risk − empirical risk| for all networks of a class at once (Li, Theorems 4.5 and 4.6).
+    """Bound ``|risk − empirical risk|`` over a class of networks (Li, Theorems 4.5 and 4.6).
 
     The networks have no biases and 1-Lipschitz activations that fix 0. With depth D, P weights and
     B = (input_norm · Π spectral_norms)², the terms are
