@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from book.project import BUILD
@@ -17,8 +19,12 @@ def tab(site, browser):
     tab = context.new_page()
     tab.set_default_timeout(120_000)
     tab.on("pageerror", lambda error: faults.append(str(error)))
-    tab.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    tab.on("requestfailed", lambda request: faults.append(request.url[:200]))
+    tab.on(
+        "console",
+        lambda line: line.type == "error" and faults.append(f"{line.text} {line.location['url']}"),
+    )
+    tab.on("requestfailed", lambda request: faults.append(request.url[:300]))
     yield tab
     context.close()
-    assert not faults
+    # A page opened from disk may not preload the theme's icon fonts. They then load as usual.
+    assert [fault for fault in faults if not re.search(r"file:///\S+/webfonts/fa-", fault)] == []

@@ -48,8 +48,9 @@ class Stranger:
 
     def run_notebooks(self, *paths: str) -> None:
         """Strictly: the printed numbers must be the book's."""
-        options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with"]
-        report = self.run("pytest", "-q", *paths, *options, ROOT / "tests" / "nbval.cfg")
+        shutil.copy(ROOT / "tests" / "nbval.cfg", self.folder)
+        options = ["--nbval", "--nbval-current-env", "--nbval-sanitize-with", "nbval.cfg"]
+        report = self.run("pytest", "-q", *paths, *options)
         print("   ", report.splitlines()[-1])
 
 

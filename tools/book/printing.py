@@ -93,6 +93,8 @@ class Parts(SphinxPostTransform):
                     book += _tex(rf"\primerequations{{{primer[1]}}}")
                 book += page
         self._box_results()
+        for table in self.document.findall(nodes.table):
+            _fix_widths(table)
 
     def _box_results(self) -> None:
         """Give results, exercises and solutions plain admonitions with the site's titles."""
@@ -115,6 +117,16 @@ class Parts(SphinxPostTransform):
             box = nodes.admonition("", nodes.title("", "", *heading), *body)
             opening = _tex(rf"\begingroup\result{{{colour}}}{{{numbers[label]['number']}}}")
             node.parent.replace(node, [opening, *anchors, box, _tex(r"\endgroup")])
+
+
+def _fix_widths(table: nodes.table) -> None:
+    """Let a long table break across pages, with columns in proportion to their text."""
+    rows = list(table.findall(nodes.row))
+    if len(rows) > 10:
+        table["classes"] += ["colwidths-given", "longtable"]
+        for index, column in enumerate(table.findall(nodes.colspec)):
+            # The square root keeps a narrow column wide enough for its longest word.
+            column["colwidth"] = round(sum(len(row[index].astext()) for row in rows) ** 0.5) + 1
 
 
 def _is_contents(node: nodes.Node) -> bool:
