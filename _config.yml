@@ -44,6 +44,7 @@ sphinx:
     toc_object_entries_show_parents: hide
     bibtex_reference_style: round_author_year
     bibtex_default_style: plain
+    html_context: {default_mode: auto} # follow the reader's light or dark setting
     html_copy_source: false
     html_domain_indices: false
     html_use_index: false

@@ -1,5 +1,6 @@
 """The committed notebooks are what `make notebooks` would write, and nbval can fail on them."""
 
+import ast
 import os
 import re
 import shutil
@@ -54,11 +55,16 @@ def test_notebook_stores_text_and_no_images(page):
     outputs = [output for cell in cells for output in cell.outputs]
     assert outputs
     assert not [kind for output in outputs for kind in output.get("data", {}) if "image" in kind]
-    for cell in cells:
+
+
+@every_page
+def test_a_cell_that_nbval_ignores_asserts_or_calls_a_function_that_does(page):
+    checks = ["assert "]
+    for cell in notebooks.code_cells(stored(page)):
         if "nbval-ignore-output" in cell.metadata.get("tags", []):
-            assert "assert " in cell.source, (
-                f"A cell that nbval ignores must assert:\n{cell.source}"
-            )
+            assert any(check in cell.source for check in checks), cell.source
+        functions = [n for n in ast.parse(cell.source).body if isinstance(n, ast.FunctionDef)]
+        checks += [f"{n.name}(" for n in functions if "assert " in ast.unparse(n)]
 
 
 def test_a_wrong_constant_in_the_source_makes_nbval_fail(tmp_path):
