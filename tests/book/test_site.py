@@ -93,7 +93,9 @@ def test_axe_finds_nothing_serious(tab, visit, stem, theme, width):
     visit(stem)
     assert tab.evaluate("document.documentElement.dataset.theme") == theme
     tab.evaluate((files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8"))
-    report = tab.evaluate("axe.run({ exclude: ['mjx-math'] }, { resultTypes: ['violations'] })")
+    # Preloading fetches the style sheets, which a page opened from disk may not do.
+    options = {"resultTypes": ["violations"], "preload": False}
+    report = tab.evaluate("(options) => axe.run({ exclude: ['mjx-math'] }, options)", options)
     serious = [
         fault for fault in report["violations"] if fault["impact"] in ("serious", "critical")
     ]
