@@ -1,7 +1,6 @@
 """Saving and loading ``Pairs``: an npz archive of features, with a JSON header for the text."""
 
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from contrastive_theory._atomic import replacing
 from contrastive_theory.datasets.pairs import Pairs
 
 FORMAT, FORMAT_VERSION = "contrastive-theory pairs", 1
@@ -33,13 +33,8 @@ def save_pairs(pairs: Pairs, path: str | Path) -> None:
             arrays[f"{name}_rows"] = index.ravel().astype(np.int64)
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{target.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("wb") as file:
-            np.savez_compressed(file, **arrays)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(target) as file:
+        np.savez_compressed(file, **arrays)
 
 
 def load_pairs(path: str | Path) -> Pairs:

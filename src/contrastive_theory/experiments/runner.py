@@ -12,6 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from contrastive_theory import _checks as checks
+from contrastive_theory._atomic import write_atomically
 from contrastive_theory._progress import progress_bar
 from contrastive_theory.experiments import machine
 from contrastive_theory.experiments.catalogue import find_experiment
@@ -21,7 +22,6 @@ from contrastive_theory.experiments.store import (
     as_stored,
     fingerprint,
     load_results,
-    write_atomically,
 )
 
 if TYPE_CHECKING:

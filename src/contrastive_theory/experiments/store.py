@@ -4,14 +4,13 @@ import contextlib
 import hashlib
 import json
 import math
-import os
-import uuid
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from contrastive_theory._atomic import write_atomically
 from contrastive_theory.datasets.files import shipped_folder
 
 FORMAT_VERSION = 1
@@ -118,19 +117,6 @@ def fingerprint(settings: Json) -> str:
 def as_stored(value: Any) -> Any:
     """``value`` as it would be read back, so that fresh and resumed runs look the same."""
     return json.loads(_dumps(value), object_hook=_decode)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Whenever the process dies, ``path`` holds either its old content or all of the new."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        with scratch.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def _existing(name: str, folder: str | Path | None) -> Store:
