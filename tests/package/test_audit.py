@@ -248,6 +248,20 @@ def test_ids_and_columns_out_of_order(command):
     assert "same columns in different orders" in command("q.csv", "columns.csv")[2]
 
 
+@pytest.mark.parametrize(
+    ("lost", "warns"), [([3, 38], True), ([39, 0], True), ([3, 3], False), ([], False)]
+)
+def test_missing_rows_that_put_the_pairs_out_of_step(command, lost, warns):
+    sides = noisy_pairs(40)
+    for side, row in zip(sides, lost, strict=False):
+        side[row] = np.nan
+    for name, side in zip(("q.csv", "i.csv"), sides, strict=True):
+        pd.DataFrame(side).add_prefix("e").to_csv(name, index=False)
+    status, printed, _ = command("q.csv", "i.csv")
+    assert status == 0
+    assert ("empty rows in different places" in printed) == warns
+
+
 def test_a_long_table_is_refused_before_it_is_parsed(command, tmp_path):
     (tmp_path / "long.csv").write_text("0.5,NaN\n" * 101_000)
     assert "--sample" in command("long.csv", "long.csv")[2]

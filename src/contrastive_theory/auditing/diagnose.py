@@ -34,7 +34,7 @@ def diagnose(pairs: Sample) -> list[str]:
 
 
 def _slips(queries: Embeddings, items: Embeddings) -> list[str]:
-    """Warnings of ids in different orders, and of an index that was saved inside an array."""
+    """Warnings of rows out of step, and of an index that was saved inside an array."""
     found = [
         f"The first column of {side.source} counts the rows. If it is an index, remove it: "
         "an array's columns are all taken as features."
@@ -45,6 +45,14 @@ def _slips(queries: Embeddings, items: Embeddings) -> list[str]:
         found.append(
             "The two files have the same ids in different orders. Rows are paired by position, "
             "not by id: sort both files alike."
+        )
+    # With no index, pandas writes a row of NaN just as a spreadsheet writes an empty row.
+    unlabelled = not any(queries.ids) and not any(items.ids)
+    equally_many = len(queries.hollows) == len(items.hollows)
+    if unlabelled and equally_many and queries.hollows != items.hollows:
+        found.append(
+            "The two files have empty rows in different places, which were passed over. If those "
+            "are missing embeddings, the pairs are out of step: drop such pairs from both files."
         )
     return found
 

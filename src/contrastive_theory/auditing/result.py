@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contrastive_theory import _checks as checks
+from contrastive_theory._atomic import write_atomically
 from contrastive_theory.auditing.curves import Advice, Curves
 from contrastive_theory.auditing.measures import LEVEL, Estimate
 
@@ -62,6 +63,13 @@ class Audit:
 
     ``query_to_item`` and ``item_to_query`` are dictionaries with the keys of the JSON, such as
     ``"risk"``, ``"auc"`` and ``"recall@1"``.
+
+    >>> from contrastive_theory import audit
+    >>> result = audit([[1, 0], [0, 1], [-1, 0]], [[2, 0], [0, 2], [-2, 1]], tau=0.5)
+    >>> result.pairs, result.item_to_query["auc"]
+    (3, 1.0)
+    >>> result.table().columns.tolist()
+    ['value', 'standard_error', 'low', 'high']
     """
 
     _directions: tuple[Direction, ...]
@@ -128,7 +136,7 @@ class Audit:
         """Write one HTML file, with the table and the plots, that needs nothing else."""
         from contrastive_theory.auditing.report import page
 
-        Path(path).write_text(page(self), encoding="utf-8", errors="replace", newline="\n")
+        write_atomically(Path(path), page(self).encode("utf-8", errors="replace"))
 
     def __repr__(self) -> str:
         from contrastive_theory.auditing.report import text

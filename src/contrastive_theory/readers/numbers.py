@@ -28,13 +28,17 @@ TOTALS = {"total", "totals", "sum", "mean", "average"}
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """Rows of numbers, any ids and column names that came with them, and how they were read."""
+    """Rows of numbers, any ids and column names that came with them, and how they were read.
+
+    ``hollows`` has, for each row of nothing but delimiters, the number of embeddings above it.
+    """
 
     source: str
     values: NDArray[Any]
     notes: list[str] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    hollows: list[int] = field(default_factory=list)
 
 
 def read_numbers(path: Path) -> Embeddings:
@@ -44,8 +48,12 @@ def read_numbers(path: Path) -> Embeddings:
     columns = feature_columns(table, data, names)
     comma = _has_decimal_commas(table, data, columns)
 
-    vectors, ids, footer = [], [], None
-    for row in progress_bar(table.rows(), desc="reading", unit="row", delay=2):
+    vectors: list[Floats] = []
+    ids, hollows, footer = [], [], None
+    for row in progress_bar(table.rows(hollow=True), desc="reading", unit="row", delay=2):
+        if not row.cells:
+            hollows.append(len(vectors))
+            continue
         first = row.cells[0]
         if row.line < data[0].line or first.startswith("# "):
             continue
@@ -81,7 +89,7 @@ def read_numbers(path: Path) -> Embeddings:
     if footer:
         notes.append(f"{path}: the text from line {footer.line} on is not data.")
     values = np.delete(values, index, axis=1) if index else values
-    return Embeddings(str(path), values, notes, ids, [names[c] for c in kept])
+    return Embeddings(str(path), values, notes, ids, [names[c] for c in kept], hollows)
 
 
 def has_more_rows(path: Path, limit: int) -> bool:

@@ -39,8 +39,11 @@ class Table:
     delimiter: str
     quoted: bool = True
 
-    def rows(self) -> Iterator[Row]:
-        """Every row that is not empty, with the space round each cell removed."""
+    def rows(self, *, hollow: bool = False) -> Iterator[Row]:
+        """Every row that is not empty, with the space round each cell removed.
+
+        With ``hollow``, a row of nothing but delimiters comes too, with no cells.
+        """
         with self.path.open(encoding=self.encoding, newline="") as file:
             # Tools that join files leave marks in the middle, and DOS leaves Ctrl-Z at the end.
             lines: Iterator[str] = (line.lstrip("\ufeff\x1a") for line in file)
@@ -61,7 +64,7 @@ class Table:
                     cells = [cell.strip() for cell in record]
                     while cells and not cells[-1]:
                         cells.pop()
-                    if cells:
+                    if cells or (hollow and len(record) > 1):
                         yield Row(start, cells)
                     start = reader.line_num + 1
             except csv.Error as error:
