@@ -35,6 +35,16 @@ def count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
+def generator(seed: Seed) -> np.random.Generator:
+    """The caller's own generator, or a new one from a seed."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"seed must be an integer from 0 up, or a NumPy generator; got {seed!r}."
+        ) from None
+
+
 def one_of(name: str, value: str, known: Collection[str]) -> None:
     if value not in known:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, known))}; got {value!r}.")

@@ -127,6 +127,12 @@ def test_sample_tuples_draws_from_the_class_world():
     assert_law((t.anchors, t.positives, t.negatives[:, 0]), triple_law(ct.class_world(labels)))
 
 
+@pytest.mark.parametrize("seed", [-1, 0.5, "seven"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(ValueError, match="seed must be an integer"):
+        ct.pet_world().sample(3, 2, seed=seed)
+
+
 def test_seeds_fix_the_samples():
     labels = np.arange(50) % 5
     first, again, other = (ct.sample_tuples(labels, 9, 3, seed=seed) for seed in (1, 1, 2))

@@ -100,7 +100,7 @@ def disjoint_tuples(labels: ArrayLike, n: int, m: int, *, seed: Seed = 0) -> Tup
             f"{n} disjoint tuples of {m} negatives need {n * (m + 2)} examples, but there are only "
             f"{len(index)}. Lower n."
         )
-    rng = np.random.default_rng(seed)
+    rng = checks.generator(seed)
     own = rng.integers(len(classes), size=(n, 1))
     others = (own + rng.integers(1, len(classes), size=(n, m))) % len(classes)
     wanted = np.hstack([own, own, others])  # (n, m + 2) classes

@@ -12,7 +12,12 @@ from contrastive_theory.theory.retrieval import mean_classifier, recall_at_k
 
 @dataclass(frozen=True)
 class PairMetrics:
-    """Recall@k in each direction, and zero-shot accuracy (NaN with no prompts), as fractions."""
+    """Recall@k in each direction, and zero-shot accuracy (NaN with no prompts), as fractions.
+
+    >>> from contrastive_theory.datasets import load_emoji_siglip
+    >>> round(evaluate_pairs(load_emoji_siglip()).image_to_text, 1)
+    0.8
+    """
 
     image_to_text: float
     text_to_image: float

@@ -19,7 +19,14 @@ TEXTS = ("captions", "images", "splits", "labels", "prompt_labels")
 
 
 def save_pairs(pairs: Pairs, path: str | Path) -> None:
-    """Write a feature file at exactly ``path``. An older file survives a write that fails."""
+    """Write a feature file at exactly ``path``. An older file survives a write that fails.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     save_pairs(Pairs(np.eye(2), np.eye(2), ["cat", "dog"]), f"{folder}/pets.npz")
+    ...     load_pairs(f"{folder}/pets.npz")
+    <Pairs: 2 pairs with 2 distinct captions>
+    """
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "info": dict(pairs.info)}
     header |= {name: list(v) for name in TEXTS if (v := getattr(pairs, name)) is not None}
     arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}

@@ -15,6 +15,9 @@ class Mnist:
     """The standard split: 60,000 training and 10,000 test digits.
 
     An image is a row of 784 pixels between 0 and 1, and a label is its digit.
+
+    >>> load_mnist().train_labels[:5].tolist()
+    [5, 0, 4, 1, 9]
     """
 
     train_images: NDArray[np.float32]

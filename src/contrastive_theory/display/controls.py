@@ -5,17 +5,11 @@ from typing import Any
 
 import numpy as np
 
+RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 class Control:
-    """A labelled list of values, one of which is chosen at the start.
-
-    Args:
-        values: What the drawing function may be given.
-        label: The control's name, in plain text.
-        start: The value chosen at first. By default, the first one.
-        show: How a value reads: a template such as ``"{:.0%}"``, or a function. By default
-            decimals keep three significant digits.
-    """
+    """A labelled list of values, one of which is chosen at the start."""
 
     def __init__(
         self,
@@ -41,21 +35,36 @@ class Control:
 
 
 class Slider(Control):
-    """Ordered values, shown as a slider. The arguments are those of ``Control``.
+    """Ordered values, shown as a slider.
 
-    >>> Slider([0.01, 0.1, 1.0], "Temperature", start=0.1).texts
-    ['0.01', '0.1', '1']
+    Args:
+        values: What the drawing function may be given.
+        label: The control's name, in plain text.
+        start: The value chosen at first. By default, the first one.
+        show: How a value reads: a template such as ``"{:.0%}"``, or a function. By default
+            decimals keep three significant digits.
+
+    >>> Slider([1e-6, 2.5e-5, 0.1, 1.0], "Temperature", start=0.1).texts
+    ['10⁻⁶', '2.5 × 10⁻⁵', '0.1', '1']
     """
 
 
 class Choice(Control):
-    """A few alternatives, shown as buttons. The arguments are those of ``Control``."""
+    """A few alternatives, shown as buttons. The arguments are those of ``Slider``.
+
+    >>> Choice([False, True], "Negatives", show=lambda shared: "shared" if shared else "own").texts
+    ['own', 'shared']
+    """
 
 
 def _plain(value: Any) -> str:
     if isinstance(value, float):
         value = round(value, 12) if abs(value) < 1e-15 else value  # a grid's inexact zero
-        return (f"{value:,.0f}" if abs(value) >= 1000 else f"{value + 0.0:.3g}").replace("-", "−")
+        text = f"{value:,.0f}" if abs(value) >= 999.5 else f"{value + 0.0:.3g}"
+        if "e" in text:
+            digits, power = text.split("e")
+            text = f"{digits} × 10{str(int(power)).translate(RAISED)}".removeprefix("1 × ")
+        return text.replace("-", "−")
     return f"{value:,}" if type(value) is int else str(value)
 
 

@@ -22,6 +22,15 @@ def explore(draw: Callable[..., Figure], /, *, alt: str, **controls: Control) ->
         draw: Takes a keyword argument for each control and returns a matplotlib figure.
         alt: What the figure shows, for a reader who cannot see it.
         controls: A ``Slider`` or ``Choice`` for each argument of ``draw``.
+
+    >>> import matplotlib.pyplot as plt
+    >>> from contrastive_theory.display import Slider
+    >>> def draw(tau):
+    ...     fig, ax = plt.subplots()
+    ...     ax.bar(["far", "near"], [1, 2 ** (1 / tau)])
+    ...     return fig
+    >>> explore(draw, alt="Two weights.", tau=Slider([0.5, 1, 2], "Temperature"))
+    <Explorable: Two weights.>
     """
     if not alt.strip():
         raise ValueError("alt is empty: say in a sentence what the figure shows.")

@@ -20,6 +20,7 @@ class Colours(NamedTuple):
     black: str = "#222222"
 
 
+#: The book's colours by name: ``COLOURS.blue`` for positives, ``COLOURS.red`` for negatives.
 COLOURS = Colours()
 
 # Large type on a narrow figure, so that labels can still be read on a phone.
@@ -46,7 +47,14 @@ STYLE: dict[Any, Any] = {
 
 
 def use_book_style() -> None:
-    """Give matplotlib the book's style and, in a notebook, sharp inline figures."""
+    """Give matplotlib the book's style and, in a notebook, sharp inline figures.
+
+    >>> import matplotlib as mpl
+    >>> with mpl.rc_context():
+    ...     use_book_style()
+    ...     mpl.rcParams["axes.titlelocation"]
+    'left'
+    """
     if hasattr(get_ipython(), "kernel"):
         import matplotlib.pyplot as plt
         from matplotlib_inline.backend_inline import set_matplotlib_formats

@@ -78,6 +78,12 @@ def reproduce(
         device: The PyTorch device.
         data: A file of your own, for an experiment that takes one.
         progress: Whether to show a progress bar, and say how many runs are reused.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     table = reproduce("critical-negatives", folder, quick=True, progress=False)
+    >>> sorted(set(table["design"]))
+    ['independent', 'shared']
     """
     experiment = name if isinstance(name, Experiment) else find_experiment(name)
     if jobs not in (None, -1):

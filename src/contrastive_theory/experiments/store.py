@@ -90,6 +90,10 @@ def load_record(name: str, folder: str | Path | None = None) -> dict[str, Any]:
     Args:
         name: The experiment.
         folder: Where ``reproduce`` wrote it. By default, the results that the book plots.
+
+    >>> record = load_record("critical-negatives")
+    >>> record["quick"], sorted(record["machines"][0])
+    (False, ['hardware', 'versions'])
     """
     return _existing(name, folder).read_record()
 

@@ -92,10 +92,8 @@ def random_world(anchors: int, items: int, *, concentration: float = 1.0, seed: 
     (2, 5)
     """
     alpha = np.full(checks.count("items", items), checks.positive("concentration", concentration))
-    p_pos, p_neg = np.random.default_rng(seed).dirichlet(
-        alpha, size=(2, checks.count("anchors", anchors))
-    )
-    return World(p_pos, p_neg)
+    laws = checks.generator(seed).dirichlet(alpha, size=(2, checks.count("anchors", anchors)))
+    return World(*laws)
 
 
 def _joint(joint: ArrayLike) -> Floats:

@@ -34,7 +34,12 @@ class ClosedForm(ABC):
 
 @dataclass(frozen=True)
 class Mean(ClosedForm):
-    """φ(t) = t. The OCE is the mean, whatever τ is."""
+    """φ(t) = t. The OCE is the mean, whatever τ is.
+
+    >>> from contrastive_theory import oce
+    >>> oce([0, 4], Mean())
+    2.0
+    """
 
     def __call__(self, t: ArrayLike) -> Floats:
         return np.multiply(t, 1.0)
@@ -48,7 +53,12 @@ class Mean(ClosedForm):
 
 @dataclass(frozen=True)
 class Entropic(ClosedForm):
-    """φ(t) = exp(t) − 1. The OCE is log-mean-exp, τ log E exp(Z / τ)."""
+    """φ(t) = exp(t) − 1. The OCE is log-mean-exp, τ log E exp(Z / τ).
+
+    >>> from contrastive_theory import oce
+    >>> [round(oce([0, 4], Entropic(), tau), 2) for tau in (0.01, 1, 1000)]
+    [3.99, 3.33, 2.0]
+    """
 
     def __call__(self, t: ArrayLike) -> Floats:
         return np.expm1(t)
@@ -70,6 +80,10 @@ class MeanVariance(ClosedForm):
 
     This φ decreases below −1. So raising a value can lower the OCE, and a weight can be negative.
     ``MonotoneMeanVariance`` has neither fault.
+
+    >>> from contrastive_theory import oce
+    >>> oce([0, 4], MeanVariance()), oce([-2, 4], MeanVariance())
+    (4.0, 5.5)
     """
 
     def __call__(self, t: ArrayLike) -> Floats:
@@ -89,6 +103,10 @@ class MonotoneMeanVariance(ClosedForm):
     """φ(t) = (max(0, 1 + t)² − 1) / 2: mean-variance, held level where it would decrease.
 
     The two OCEs agree exactly when no value lies more than τ below the mean.
+
+    >>> from contrastive_theory import oce
+    >>> oce([0, 4], MonotoneMeanVariance()), oce([-2, 4], MonotoneMeanVariance())
+    (3.5, 3.5)
     """
 
     def __call__(self, t: ArrayLike) -> Floats:
@@ -112,6 +130,10 @@ class CVaR(ClosedForm):
     """φ(t) = max(0, t) / α. The OCE is the mean of the top ``alpha`` of the mass, whatever τ is.
 
     Where the cut falls inside an atom, or a run of tied values, each gives the same share.
+
+    >>> from contrastive_theory import oce
+    >>> oce([1, 2, 3, 4], CVaR(0.5))
+    3.5
     """
 
     alpha: float

@@ -96,7 +96,7 @@ def sample_tuples(labels: ArrayLike, n: int, m: int, *, seed: Seed = 0) -> Tuple
     _, index, sizes = checks.class_indices("labels", labels)
     n = checks.count("n (the number of anchors)", n)
     m = checks.count("m (the number of negatives)", m)
-    rng = np.random.default_rng(seed)
+    rng = checks.generator(seed)
     by_class = np.argsort(index, kind="stable")
     anchors = rng.integers(len(index), size=n)
     size = sizes[index[anchors]]

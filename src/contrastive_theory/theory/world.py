@@ -133,7 +133,7 @@ class World:
         """
         checks.one_of("design", design, ("independent", "shared", "in-batch"))
         n = checks.count("n (the number of anchors)", n, 2 if design == "in-batch" else 1)
-        rng = np.random.default_rng(seed)
+        rng = checks.generator(seed)
         anchors = rng.choice(self.shape[0], size=n, p=self.p_anchor)
         positives = draw_rows(self.p_pos, anchors, 1, rng)[:, 0]
         if design == "in-batch":

@@ -15,7 +15,16 @@ from contrastive_theory._progress import progress_bar
 
 
 class Objective(nn.Module, ABC):
-    """A training set together with its loss. Keep data in buffers, so that they follow a device."""
+    """A training set together with its loss. Keep data in buffers, so that they follow a device.
+
+    >>> class Shrink(Objective):
+    ...     def __len__(self):
+    ...         return 4
+    ...     def forward(self, model, rows):
+    ...         return model(torch.eye(4)[rows]).square().mean()
+    >>> len(train(nn.Linear(4, 1), Shrink(), batch_size=2, progress=False).step_losses)
+    2
+    """
 
     @abstractmethod
     def __len__(self) -> int:
@@ -28,7 +37,15 @@ class Objective(nn.Module, ABC):
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """The loss at each step, and its mean over the examples of each epoch."""
+    """What ``train`` returns: the loss at each step, and its mean over each epoch's examples.
+
+    >>> from contrastive_theory import sample_tuples
+    >>> from contrastive_theory.training import TupleObjective, mlp
+    >>> objective = TupleObjective(np.eye(4), sample_tuples([0, 0, 1, 1], n=64, m=2))
+    >>> history = train(mlp([4, 2]), objective, epochs=3, batch_size=16, progress=False)
+    >>> history.step_losses.shape, history.epoch_losses.shape
+    ((12,), (3,))
+    """
 
     step_losses: Floats
     epoch_losses: Floats
@@ -72,7 +89,7 @@ def train(
     model.to(target).train()
     objective.to(target)
     stepper = optimizer(model.parameters(), lr=learning_rate)
-    rng = np.random.default_rng(seed)
+    rng = checks.generator(seed)
     steps = epochs * math.ceil(len(objective) / batch_size)
     step_losses: list[float] = []
     epoch_losses: list[float] = []

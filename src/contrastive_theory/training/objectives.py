@@ -22,6 +22,10 @@ class TupleObjective(Objective):
         tuples: Indices into ``inputs``, with own or shared negatives.
         loss: Takes the embedded anchors, positives and negatives. Set a temperature with
             ``functools.partial(contrastive_loss, tau=0.5)``.
+
+    >>> objective = TupleObjective(torch.eye(2), Tuples([0], [0], [[1]]))
+    >>> objective(nn.Identity(), rows=torch.tensor([0]))
+    tensor(-1.)
     """
 
     def __init__(self, inputs: ArrayLike | Tensor, tuples: Tuples, loss: Loss = contrastive_loss):

@@ -58,6 +58,11 @@ class PoolObjective(PairObjective):
     Args:
         pool: The rows of ``pairs`` that serve as negatives.
         anchors: The rows that are trained on; by default all. They may include the pool or not.
+
+    >>> pairs = Pairs(np.eye(3), np.eye(3), ["cat", "dog", "fox"])
+    >>> unchanged = lambda images, texts: (images, texts)
+    >>> PoolObjective(pairs, pool=[0, 1])(unchanged, rows=torch.arange(3))
+    tensor(-2.)
     """
 
     def __init__(
@@ -88,7 +93,13 @@ class PoolObjective(PairObjective):
 
 
 class BatchObjective(PairObjective):
-    """The batch is its own pool. Without ``mask_repeats`` this is CLIP's loss, ``clip_loss``."""
+    """The batch is its own pool. Without ``mask_repeats`` this is CLIP's loss, ``clip_loss``.
+
+    >>> pairs = Pairs(np.eye(3), np.eye(3), ["cat", "dog", "fox"])
+    >>> unchanged = lambda images, texts: (images, texts)
+    >>> BatchObjective(pairs)(unchanged, rows=torch.arange(3))
+    tensor(-2.)
+    """
 
     def forward(self, model: nn.Module, rows: Tensor) -> Tensor:
         batch = model(self.images[rows], self.texts[rows])
@@ -105,6 +116,11 @@ class FastClipObjective(PairObjective):
     Args:
         gamma: The last value of γ, in (0, 1]. At 1 this is ``BatchObjective``.
         decay_epochs: γ is 1 at an anchor's first visit, and falls along a cosine over so many.
+
+    >>> pairs = Pairs(np.eye(3), np.eye(3), ["cat", "dog", "fox"])
+    >>> unchanged = lambda images, texts: (images, texts)
+    >>> FastClipObjective(pairs)(unchanged, rows=torch.arange(3))
+    tensor(-2.)
     """
 
     def __init__(

@@ -43,6 +43,10 @@ class TwoTower(nn.Module):
     Args:
         pairs: The training pairs, which fix the input sizes and how features are centred.
         width: The embedding dimension.
+
+    >>> pairs = Pairs(np.eye(3), np.eye(3, 5), ["cat", "dog", "fox"])
+    >>> TwoTower(pairs, width=2).embed(pairs).text_features.shape
+    (3, 2)
     """
 
     def __init__(self, pairs: Pairs, width: int = 256, *, seed: int = 0):
@@ -149,7 +153,7 @@ def train_clip(
 
 def shuffled(training: Pairs, seed: int) -> Ints:
     """The order from which ``train_clip`` takes its anchors."""
-    return np.random.default_rng(checks.count("seed", seed, 0)).permutation(len(training))
+    return checks.generator(seed).permutation(len(training))
 
 
 def _sizes(negatives: str, n: int | None, m: int | None, available: int) -> tuple[int, int]:

@@ -21,6 +21,11 @@ class LayerNorms:
         bias: The length of v, or None if the layer has no bias.
         lipschitz: The Lipschitz constant of g.
         offset: The length of g(0).
+
+    The 4 × 4 identity, measured from zero, on inputs of length 1:
+
+    >>> LayerNorms(inputs=4, outputs=4, spectral=1, frobenius=2, distance=4, activation=1).lipschitz
+    1.0
     """
 
     inputs: int
@@ -53,6 +58,10 @@ class NetworkNorms:
         input_norm: The greatest length of an input in the sample.
         n: The number of tuples.
         m: The number of negatives in each.
+
+    >>> layer = LayerNorms(inputs=4, outputs=4, spectral=1, frobenius=2, distance=4, activation=1)
+    >>> NetworkNorms([layer] * 3, input_norm=1, n=1000, m=10).parameters
+    48
     """
 
     layers: Sequence[LayerNorms]

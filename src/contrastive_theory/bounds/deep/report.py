@@ -35,6 +35,14 @@ def network_norms(
         tuples: The training tuples, as indices into ``inputs``, each with its own negatives.
         initial: A copy of the model, or of its ``state_dict``, made before it saw the tuples.
             Distances are measured from it, and otherwise from zero.
+
+    >>> import torch
+    >>> from contrastive_theory import Tuples
+    >>> model = torch.nn.Sequential(torch.nn.Linear(2, 2, bias=False))
+    >>> model[0].weight.data = torch.tensor([[3.0, 0.0], [0.0, 4.0]])
+    >>> (layer,) = network_norms(model, torch.eye(2), Tuples([0], [0], [[1]])).layers
+    >>> layer.spectral, layer.frobenius, layer.distance
+    (4.0, 5.0, 7.0)
     """
     from contrastive_theory.bounds.deep.measure import measure
 

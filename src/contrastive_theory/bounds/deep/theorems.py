@@ -25,6 +25,12 @@ def log_dominant_factors(norms: NetworkNorms, lipschitz: float = 1.0) -> dict[st
     Constants and logarithms are left out, so these show trends and bound nothing. The keys are
     ``arora``, ``lei`` and ``thm1`` to ``thm4``. In the first two, a product of norms grows with
     biases and steep activations just as the reach B_D of chapter 9 does.
+
+    >>> from contrastive_theory.bounds import LayerNorms
+    >>> layer = LayerNorms(inputs=3, outputs=2, spectral=1, frobenius=1, distance=1, activation=1)
+    >>> logs = log_dominant_factors(NetworkNorms([layer], input_norm=1, n=10_000, m=64))
+    >>> round(math.exp(logs["arora"] - logs["lei"]), 9)  # √m
+    8.0
     """
     scale = math.log(checks.positive("lipschitz", lipschitz)) - math.log(norms.n) / 2
     last, reach = norms.layers[-1], log_reach(norms)[-1]
@@ -63,7 +69,7 @@ def bound_from_norms(
         post_hoc: Pay for norms that were read off a trained network. Without it, the bound holds
             only if they were fixed before the sample was drawn.
 
-    >>> from contrastive_theory.bounds.deep.norms import LayerNorms
+    >>> from contrastive_theory.bounds import LayerNorms
     >>> layer = LayerNorms(inputs=3, outputs=2, spectral=1, frobenius=1, distance=1, activation=1)
     >>> bound_from_norms(NetworkNorms([layer], input_norm=1, n=10_000, m=5), "thm4").vacuous
     False
