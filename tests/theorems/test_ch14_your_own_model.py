@@ -26,6 +26,14 @@ def test_temperature(seed):
     np.testing.assert_allclose(risks / taus, np.array(divergences) - information, atol=1e-10)
 
 
+def test_the_risk_falls_with_the_temperature_on_disjoint_supports():
+    """prop-temperature, part 1: it holds even where the least risk is infinite."""
+    world = ct.World([[0.7, 0.3, 0, 0]], [[0, 0, 0.4, 0.6]])
+    scores = np.array([[1.0, -0.5, 2.0, 0.0]])
+    assert world.optimal_risk() == -np.inf
+    assert (np.diff([world.risk(scores, tau) for tau in np.geomspace(0.05, 20, 15)]) < 0).all()
+
+
 def test_the_temperature_floor_is_tight_for_a_rescaled_optimum():
     """prop-temperature, part 3: equality when only the temperature is wrong, and never more."""
     world, other = random_case(0)
