@@ -88,3 +88,18 @@ def test_the_dimension_of_a_world():
         return min(minimize(excess, rng.normal(size=8 * d)).fun for _ in range(2))
 
     assert least_excess(2) < 1e-6 < 1e-3 < least_excess(1)
+
+
+def test_the_symmetric_risk_leaves_only_a_constant_free():
+    """ex-symmetric: from the same start, one direction alone keeps a term in the anchor."""
+    rng = np.random.default_rng(0)
+    joint, start = rng.dirichlet(np.full(12, 5)).reshape(3, 4), rng.normal(size=12)
+    forth, back = ct.self_supervised_world(joint), ct.self_supervised_world(joint.T)
+    information = np.log(joint / np.outer(joint.sum(axis=1), joint.sum(axis=0)))
+
+    def spread_of_the_free_term(risk):
+        found = minimize(lambda s: risk(s.reshape(3, 4)), start, tol=1e-9)
+        return np.ptp(found.x.reshape(3, 4) - information)
+
+    assert spread_of_the_free_term(lambda s: forth.risk(s) + back.risk(s.T)) < 1e-4
+    assert spread_of_the_free_term(forth.risk) > 0.1

@@ -85,3 +85,22 @@ def test_the_ends_of_psi_and_bad_input():
         ct.calibration_bound(-0.1)
     with pytest.raises(ValueError, match=r"in \[0, 1\]"):
         ct.calibration_function(1.5)
+
+
+@pytest.mark.parametrize("steepness", [0.1, 1, 5])
+def test_no_scorer_beats_the_flat_reversed_one(steepness):
+    """Steps 3 and 4 of thm-sharp-calibration, for equally likely items with no ties."""
+    rng, items = np.random.default_rng(2), 200
+    by_score, ceiling = np.arange(items), math.sinh(steepness) / steepness
+
+    def tilted_mean(by_ratio, weights):
+        # One tie-breaker serves both ranks, so it cancels in U - V.
+        return np.average(np.exp(steepness * (by_ratio - by_score) / items), weights=weights)
+
+    for _ in range(200):
+        by_ratio = np.argsort(np.argsort(-by_score + 10 ** rng.uniform(0, 3) * rng.random(items)))
+        weights = np.sort(np.exp(10 ** rng.uniform(-3, 1) * rng.normal(size=items)))
+        assert tilted_mean(by_ratio, weights) <= ceiling
+    assert tilted_mean(by_score[::-1], np.ones(items)) == pytest.approx(ceiling, rel=1e-3)
+    # The weights must rise with the score.
+    assert tilted_mean(by_score[::-1], np.arange(items, 0, -1)) > ceiling
