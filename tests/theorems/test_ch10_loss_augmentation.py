@@ -6,10 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import softmax
 
-from contrastive_theory.bounds import LayerNorms, NetworkNorms, bound_from_norms
+from contrastive_theory.bounds import (
+    LayerNorms,
+    NetworkNorms,
+    bound_from_norms,
+    log_dominant_factors,
+)
 from contrastive_theory.bounds.deep.complexity import log_capped_complexity
 from contrastive_theory.bounds.deep.theorems import round_up
 
@@ -161,3 +166,151 @@ def test_the_corollaries_need_the_unclipped_loss():
         assert wrong <= risk
     wrong, risk, clipped = errors_and_risks(np.array([1, -1000.0]), np.array([0.99, 0.01]))
     assert clipped < 0.03 < 0.98 < wrong < risk
+
+
+def complexity(norms, theorem, **options):
+    """Γ, read back from the package's bound."""
+    term = bound_from_norms(norms, theorem, post_hoc=False, **options).terms["complexity"]
+    choices = math.log(2 * norms.n * (norms.m + 2) + 1)
+    return term / (84 * math.ceil(math.log2(norms.n)) * math.sqrt(choices / norms.n))
+
+
+def test_the_quiet_unit_defeats_a_class_cut_down_by_the_sample():
+    """The example before eq-ramp. Its gap is a quarter, and only the ramp's slope notices."""
+    rng, n, inputs = np.random.default_rng(0), 2000, 2_000_000
+
+    def draw(count):
+        own = rng.integers(2, size=count)
+        return 2 * rng.integers(inputs // 2, size=(3, count)) + [own, own, 1 - own]
+
+    def risk(tuples):
+        x, y, other = weights[tuples]
+        return np.clip(x * (other - y), 0, 1).mean()
+
+    weights, sample = np.resize([1.0, 1, -1, -1], inputs), draw(n)
+    weights[sample] = 0
+    gap = risk(draw(200_000)) - risk(sample)
+    assert gap == pytest.approx(1 / 4, abs=0.005)
+
+    length, cap = math.sqrt(inputs), 1e-12
+    norms = chain([length], [length], [cap], n=n)
+    terms = bound_from_norms(norms, "thm1", post_hoc=False).terms
+    cap_for_reach = terms["complexity"] * cap / length + terms["confidence"] + terms["rounding"]
+    assert cap_for_reach < gap / 2
+    assert complexity(norms, "thm2") == pytest.approx(length / (4 * cap))
+
+
+def test_the_valley_of_the_pet_unit_is_flattest_near_a_cap_of_0_4():
+    """eq-augmented-loss on (cat, meow, woof). The walls 4t and 1/b are equal at b = √3/4."""
+    t = np.linspace(0, 3.4, 34_001)
+    outputs = np.array([1, 1, -1])[:, None, None] * t[:, None]
+    np.testing.assert_allclose(hinge(outputs), np.maximum(0, 1 - 2 * t**2), atol=1e-12)
+
+    def steepest(cap):
+        return np.abs(np.diff(augmented([outputs], [cap])[0]) / np.diff(t)).max()
+
+    best = min(np.linspace(0.1, 1.5, 141), key=steepest)
+    assert best == pytest.approx(math.sqrt(3) / 4, abs=0.01)
+    assert steepest(best) < 0.85 * steepest(1.5)
+    assert steepest(1.5) == pytest.approx(math.sqrt(8), rel=1e-3)
+    assert steepest(0.1) == pytest.approx(10)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 6, 40])
+def test_the_table_of_the_blackboard_network(depth):
+    """Every σ is 2, and every distance and cap is 1. The factors carry 1/√n = 1/10."""
+    logs = log_dominant_factors(chain([2] * depth, [1] * depth, [1] * depth))
+    none, output, every = (10 * math.exp(logs[name]) for name in ("thm1", "thm2", "thm3"))
+    assert none == pytest.approx(2**depth * 2 ** (depth - 1) * depth**1.5)
+    assert output == pytest.approx(2 ** (depth - 1) * depth**1.5)
+    series = (1 - 2 ** (-2 * depth / 3)) / (1 - 2 ** (-2 / 3))
+    assert every == pytest.approx(2 ** (depth - 1) * series**1.5)
+    assert 1 - 1e-9 < every / 2 ** (depth - 1) < 4.5
+
+
+def test_one_product_survives_whatever_the_caps():
+    """eq-surviving-product. It is an equality when only the first layer moves, under wide caps."""
+    rng = np.random.default_rng(0)
+    for depth in rng.integers(1, 7, size=200):
+        spectral, distance, caps = rng.lognormal(size=(3, depth))
+        factor = 10 * math.exp(log_dominant_factors(chain(spectral, distance, caps))["thm3"])
+        assert factor >= caps[-1] * distance[0] * spectral[1:].prod() * (1 - 1e-9)
+    tight = log_dominant_factors(chain([5, 3, 2], [7, 0, 0], [100, 100, 4]))["thm3"]
+    assert 10 * math.exp(tight) == pytest.approx(4 * 7 * 3 * 2)
+
+
+@pytest.mark.parametrize("eta", [1, 0.02])
+def test_the_two_walls_of_theorem_2_balance_at_one_over_root_eight(eta):
+    """thm-output-cap: with I left out, the best cap is 1/√(8η), where Γ₂ = T √(η/2)."""
+    best = minimize_scalar(
+        lambda cap: complexity(chain([3], [3], [cap]), "thm2", lipschitz=eta),
+        bounds=(0.01, 10),
+        options={"xatol": 1e-9},
+    )
+    assert best.x == pytest.approx((8 * eta) ** -0.5)
+    assert best.fun == pytest.approx(3 * math.sqrt(eta / 2))
+
+
+def test_a_spectral_norm_of_2_at_depth_6_is_charged_log_84():
+    """The example before prop-post-hoc. The other five norms and B₀ are 1, at log 4 each."""
+    rounded, price = round_up(chain([2] + [1] * 5, [1] * 6, [1] * 6), "thm4")
+    assert rounded.layers[0].spectral == pytest.approx((7 / 6) ** 5)
+    assert price == pytest.approx(math.log(84) + 6 * math.log(4))
+
+
+def test_the_range_brings_the_squared_reach_back():
+    """cor-deep-classifier by hand, for the hinge: B_D = 6, M = 73 and T̂ = (3^(2/3) + 1)^(3/2)."""
+    norms, top = chain([2, 3], [1, 1], [1, 1]), 73
+    capped = complexity(norms, "thm3", loss_range=top)
+    assert capped == pytest.approx(top / 2 * (3 ** (2 / 3) + 1) ** 1.5)
+    entropy = 2 * math.log(1 + 8 * 2 * 100 * 36 / top) + math.log(20)
+    counted = bound_from_norms(norms, "thm4", loss_range=top, post_hoc=False).value
+    assert counted == pytest.approx(2 * top / 100 + top * math.sqrt(entropy / 200))
+
+
+def test_caps_at_the_reach_cost_a_factor_of_four():
+    """ex-idle-caps, which needs 8ηB_D² ≥ 1. Below that the ramp sets Γ₃, and it is larger."""
+    rng, sides = np.random.default_rng(0), set()
+    for depth in rng.integers(1, 6, size=100):
+        spectral, distance = rng.lognormal(size=(2, depth))
+        norms = chain(spectral, distance, spectral.cumprod())
+        ratio = complexity(norms, "thm3") / complexity(norms, "thm1")
+        assert ratio == pytest.approx(4 * max(1, 1 / (8 * spectral.prod() ** 2)))
+        sides.add(8 * spectral.prod() ** 2 >= 1)
+    assert sides == {True, False}
+
+
+@pytest.mark.parametrize(("cap", "gain"), [(0.2, 2.05), (8**-0.5, 1), (1, 1.657), (30, 2)])
+def test_a_steeper_ramp_gains_a_factor_of_two_under_a_wide_cap(cap, gain):
+    """ex-steeper-ramp, with the slopes of both walls measured by finite differences."""
+
+    def gamma(c):
+        top, step = (1 + c) * cap, 1e-7 * cap
+        old_wall = (2 * top**2 - 2 * (top - step) ** 2) / step  # The outputs are (t, −t, t).
+        ramp = np.interp([cap, cap * (1 + c / 2)], [cap, top], [0, 1])
+        return max(old_wall, (ramp[1] - ramp[0]) / (cap * c / 2)) / 4
+
+    usual = complexity(chain([1], [1], [cap]), "thm2")
+    assert gamma(1) == pytest.approx(usual)
+    best = minimize_scalar(gamma, bounds=(1e-6, 10), options={"xatol": 1e-12})
+    assert best.x * (1 + best.x) == pytest.approx(1 / (4 * cap**2), rel=1e-3)
+    assert usual / best.fun == pytest.approx(gain, abs=0.005)
+
+
+@pytest.mark.parametrize("rare", [1e-2, 1e-6])
+def test_short_outputs_rescue_the_clipped_hinge_and_rare_long_ones_do_not(rare):
+    """ex-clipped-classifier: the error is at most 1 + 2R² times the clipped risk, with π₁ = 1."""
+
+    def error_and_clipped_risk(points, chances):
+        outputs = np.reshape(np.meshgrid(points, points, -points, indexing="ij"), (3, -1, 1))
+        law = np.einsum("i,j,k", chances, chances, chances).ravel()
+        return chances @ (points * (chances @ points) <= 0), law @ hinge(outputs)
+
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        points = rng.normal(size=3) * rng.lognormal()
+        wrong, clipped = error_and_clipped_risk(points, rng.dirichlet(np.ones(3)))
+        assert wrong <= (1 + 2 * np.max(points**2)) * clipped
+    wrong, clipped = error_and_clipped_risk(np.array([1, -10 / rare]), np.array([1 - rare, rare]))
+    assert wrong == pytest.approx(1 - rare)
+    assert clipped < 3 * rare
