@@ -48,6 +48,7 @@ def test_the_schemes_numbers():
         "1d": [fraction(SMALL.auc(s)) for s in ([0, 10, 9], [10, 0, 9], [5, 5, 9])],
         "2b": [f"{halves.inner_error(weights, m):.3f}" for m in (1, 2)],
         "2d": [f"{0.1 * math.sqrt(1 / 100 + 8 / 1e8):.3f}", f"{0.1 * 9 / 200:.4f}"],
+        "3c": [f"{np.linalg.norm(np.eye(64), axis=1).sum() ** (2 / 3):.0f}k"],
         "3d": [f"{holdout_certificate(0, 3000, delta=0.05 / k).value:.4f}" for k in (1, 20)],
         "5b": [fraction(least).replace("/", r"\tau/")],
         "5c": [fraction(slope).replace("1/", "c/")],
