@@ -76,6 +76,14 @@ def test_table_of_equivalents():
         assert plain[1] > held[1] + 1e-6
 
 
+def test_the_random_bill():
+    """def-oce and thm-oce-duality, by hand: a lender who charges double, and its adversary."""
+    bill, p = np.array([0.0, 1.0, 2.0]), np.array([0.25, 0.5, 0.25])
+    assert [mu + p @ ct.CVaR(0.5)(bill - mu) for mu in bill] == pytest.approx([2, 1.5, 2])
+    assert ct.oce(bill, ct.CVaR(0.5), weights=p) == pytest.approx(1.5)
+    assert ct.oce_weights(bill, ct.CVaR(0.5), weights=p) == pytest.approx([0, 0.5, 0.5])
+
+
 @pytest.mark.parametrize("phi", FAMILY, ids=repr)
 def test_reserve_and_weights(phi):
     """lem-oce-basics (Li, Lemma E.5): no reserve outside the values does better."""
@@ -184,6 +192,13 @@ def test_a_flawless_scorer_only_ties_with_the_collapse(pairwise):
     )
     assert flawless == pytest.approx(constant)
     assert scattered > constant + 1e-3
+
+
+def test_push_balances_pull_at_half_the_log_ratio():
+    """eq-push-pull, for the mean with the exponential loss."""
+    world = ct.random_world(1, 4, concentration=5, seed=0)
+    best = minimize(lambda h: ct.oce_risk(world, h, ct.Mean(), pairwise="exponential"), np.zeros(4))
+    assert np.ptp(best.x - np.log(world.p_pos / world.p_neg) / 2) < 1e-3
 
 
 @pytest.mark.parametrize("pairwise", SLOPES)
