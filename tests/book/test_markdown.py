@@ -38,6 +38,12 @@ def test_conversion(convert, myst, plain):
     assert convert(myst) == plain
 
 
+def test_a_chapter_numbers_its_sections_across_cells():
+    convert = Converter(LABELS, {}, chapter="5").cell
+    assert convert("# Nets\n\n## One\n\n### Aside") == "# 5. Nets\n\n## 5.1. One\n\n### Aside"
+    assert convert("## Two") == "## 5.2. Two"
+
+
 def test_a_solution_stays_folded_around_its_code(convert):
     before = convert(":::{solution-start} ex\n:::\n\nFirst.")
     after = convert("Second.\n\n:::{solution-end}\n:::\n\nOutside.")

@@ -147,6 +147,9 @@ def test_the_site_and_the_notebooks_agree_on_numbers(visit):
         assert title.startswith("{kind} {number} ".format(**numbers[label]))
     shown = visit("02-consistency").locator("#equation-eq-excess-kl .eqno").text_content()
     assert shown.startswith(f"({numbers['eq-excess-kl']['number']})")
+    section = numbers["sec-disjoint"]
+    heading = visit("02-consistency").locator("#sec-disjoint + h2").inner_text()
+    assert heading.startswith("{number}. {title}".format(**section))
 
 
 def test_the_colab_page_offers_a_whole_wheel_and_every_notebook(visit):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,13 +33,19 @@ def collect(env: BuildEnvironment) -> Labels:
     def counted(page: str, counter: str, anchor: str) -> tuple[Any, ...]:
         return env.toc_fignumbers.get(page, {}).get(counter, {}).get(anchor, ())
 
+    @cache
+    def ids(page: str) -> dict[str, Any]:
+        return env.get_doctree(page).ids
+
     labels = {}
     for page, title in env.titles.items():
         labels[f"doc:{Path(page).name}"] = entry("Page", page, (), title.astext())
     for label, (page, anchor, title) in env.domaindata["std"]["labels"].items():
-        sections = env.toc_secnumbers.get(page, {})
-        number = sections.get(f"#{anchor}") or sections.get("", ())
-        labels[label] = entry("Chapter", page, number, str(title))
+        number: tuple[int, ...] = ()
+        if sections := env.toc_secnumbers.get(page):
+            # A section is numbered under its first id, which comes from its title.
+            number = sections.get(f"#{ids(page)[anchor]['ids'][0]}", sections[""])
+        labels[label] = entry("Section" if number[1:] else "Chapter", page, number, str(title))
     for label, proof in getattr(env, "proof_list", {}).items():
         number = counted(proof["docname"], proof["countertype"], label)
         labels[label] = entry(proof["realtype"].title(), proof["docname"], number)

@@ -24,8 +24,9 @@ class ExportError(ValueError):
 class Converter:
     """Converts the text cells of one page, in order. It is an mdformat plug-in too."""
 
-    def __init__(self, labels: Labels, macros: dict[str, str]):
-        self.labels, self.macros = labels, macros
+    def __init__(self, labels: Labels, macros: dict[str, str], chapter: str = ""):
+        self.labels, self.macros, self.chapter = labels, macros, chapter
+        self.sections = 0
         self.cited: set[str] = set()
         # The title of the solution that a {solution-start} has left open, if there is one.
         self.open_solution = ""
@@ -42,6 +43,7 @@ class Converter:
             "softbreak": lambda *_: " ",
             "fence": self._fence,
             "colon_fence": self._fence,
+            "heading": self._heading,
             "link": self._link,
         }
 
@@ -96,6 +98,15 @@ class Converter:
             title = self._find(f"doc:{label}" if role == "doc" else label)["title"]
             return text or (f"*{title}*" if title else self._name(label))
         raise ExportError(f"The role {{{role}}} has no form in a notebook.")
+
+    def _heading(self, node: RenderTreeNode, context: RenderContext) -> str:
+        """Number a chapter's title and its sections, as the site does."""
+        text = DEFAULT_RENDERERS["heading"](node, context)
+        self.sections += node.tag == "h2"
+        numbers = {"h1": self.chapter, "h2": f"{self.chapter}.{self.sections}"}
+        if not self.chapter or node.tag not in numbers:
+            return text
+        return text.replace("# ", f"# {numbers[node.tag]}. ", 1)
 
     def _link(self, node: RenderTreeNode, context: RenderContext) -> str:
         """Keep links to the web. A notebook has no neighbouring pages, so others become text."""

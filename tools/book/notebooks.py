@@ -28,19 +28,19 @@ def read_page(page: Path) -> NotebookNode:
 
 def convert(page: Path, numbers: labels.Labels) -> NotebookNode:
     """The notebook of ``page``, without outputs."""
-    converter = Converter(numbers, macros())
+    chapter = next(
+        (e["number"] for e in numbers.values() if _is_chapter(e, f"chapters/{page.stem}")), ""
+    )
+    converter = Converter(numbers, macros(), chapter)
     cells = []
     for cell in read_page(page).cells:
         if cell.cell_type == "code":
             cells.append(_code(cell, in_solution=bool(converter.open_solution)))
         elif text := converter.cell(cell.source):
             cells.append(new_markdown_cell(text))
-    chapter = next(
-        (e["number"] for e in numbers.values() if _is_chapter(e, f"chapters/{page.stem}")), ""
-    )
     title, _, opening = cells[0].source.partition("\n")
     cells[:1] = [
-        new_markdown_cell(title.replace("# ", f"# {chapter}. ", 1) if chapter else title),
+        new_markdown_cell(title),
         new_code_cell(Repository.from_config().first_cell(), metadata=_folded()),
         *([new_markdown_cell(opening.strip())] if opening else []),
     ]
