@@ -40,6 +40,7 @@ sphinx:
     autodoc_inherit_docstrings: false
     autodoc_preserve_defaults: true
     napoleon_use_ivar: true
+    napoleon_attr_annotations: false
     add_module_names: false
     toc_object_entries_show_parents: hide
     bibtex_reference_style: round_author_year

@@ -20,7 +20,7 @@ def test_every_numbered_result_is_listed():
 
 
 def test_every_test_that_it_names_exists():
-    named = re.findall(r"`(\w+)`<br> in `([\w/]+\.py)`", INDEX)
-    assert len(named) == INDEX.count("<br>") > 0
+    named = re.findall(r"`(\w+)`<br> `([\w/]+\.py)`", INDEX)
+    assert len(named) == INDEX.count("<br>") / 2 > 0
     for test, file in named:
         assert f"def {test}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), (file, test)
