@@ -7,6 +7,19 @@ document.addEventListener("DOMContentLoaded", () => {
     document.querySelectorAll(selector).forEach((control) => control.setAttribute("aria-label", text));
   name(".bd-sidenav summary", "Show or hide these pages");
   name(".btn-notebook-button", "Download the notebook");
+  // The bibliography is marked as a list, but its entries are not marked as items.
+  for (const entry of document.querySelectorAll(".citation-list > *")) entry.setAttribute("role", "listitem");
+
+  // A line may break after a formula, and leave a full stop alone on the next.
+  for (const formula of document.querySelectorAll("span.math")) {
+    const text = formula.nextSibling;
+    const tail = text instanceof Text && /^[^\s\w]+\w*/.exec(text.data);
+    if (!tail) continue;
+    const joined = Object.assign(document.createElement("span"), { className: "unbroken" });
+    text.splitText(tail[0].length);
+    formula.before(joined);
+    joined.append(formula, text);
+  }
 });
 
 // Whatever may scroll sideways must be within reach of the keyboard.

@@ -85,7 +85,9 @@ def test_page(visit, page):
 
 
 @pytest.mark.parametrize(("theme", "width"), [("light", 1366), ("dark", 360)])
-@pytest.mark.parametrize("stem", ["welcome", "14-your-own-model", "notation", "lectures-1", "api"])
+@pytest.mark.parametrize(
+    "stem", ["welcome", "14-your-own-model", "notation", "lectures-1", "api", "bibliography"]
+)
 def test_axe_finds_nothing_serious(tab, visit, stem, theme, width):
     """One page of each kind: axe takes several seconds a page."""
     tab.emulate_media(color_scheme=theme)
