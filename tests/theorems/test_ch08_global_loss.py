@@ -1,4 +1,4 @@
-"""Chapter 8: a batch's estimate of the global contrastive loss, averaged over every batch."""
+"""Chapter 8: a fixed pool, and a batch's estimate of the global loss, over every possible draw."""
 
 import itertools
 
@@ -10,6 +10,33 @@ from contrastive_theory.datasets import Pairs
 from contrastive_theory.training import BatchObjective, FastClipObjective, TwoTower
 
 TAU = 0.3
+
+
+def lead(points, chances, m):
+    """A member's mean overlap with the pool's average, in an outsider's standard deviations."""
+    pools = np.array(list(itertools.product(range(len(points)), repeat=m)))
+    law, averages = chances[pools].prod(axis=1), points[pools].mean(axis=1)
+    member = law @ (averages * points[pools[:, 0]]).sum(axis=1)
+    outsiders = averages @ points.T
+    return member / np.sqrt(law @ outsiders**2 @ chances - (law @ outsiders @ chances) ** 2)
+
+
+@pytest.mark.parametrize("m", [1, 2, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_pool_stands_out(seed, m):
+    """prop-pool-stands-out, which needs centred features."""
+    rng = np.random.default_rng(seed)
+    points, chances = rng.exponential(size=(5, 3)) * [1, 2, 3], rng.dirichlet(np.ones(5))
+    centred = points - chances @ points
+    variances = np.linalg.eigvalsh(centred.T * chances @ centred)
+    predicted = variances.sum() / np.sqrt(m * (variances**2).sum())
+    assert lead(centred, chances, m) == pytest.approx(predicted)
+    assert lead(centred + 100, chances, m) > 2 * predicted
+
+
+def test_even_variance_gives_the_true_dimension():
+    axes = np.vstack([np.eye(4), -np.eye(4)])
+    assert lead(axes, np.full(8, 1 / 8), m=3) == pytest.approx(np.sqrt(4 / 3))
 
 
 def averaged(objective, model, size):

@@ -241,7 +241,7 @@ def test_one_product_survives_whatever_the_caps():
 
 @pytest.mark.parametrize("eta", [1, 0.02])
 def test_the_two_walls_of_theorem_2_balance_at_one_over_root_eight(eta):
-    """thm-output-cap: with I left out, the best cap is 1/√(8η), where Γ₂ = T √(η/2)."""
+    """thm-output-cap: with I left out, the best cap is 1/√(8Λ), where Γ₂ = T √(Λ/2)."""
     best = minimize_scalar(
         lambda cap: complexity(chain([3], [3], [cap]), "thm2", lipschitz=eta),
         bounds=(0.01, 10),
@@ -269,7 +269,7 @@ def test_the_range_brings_the_squared_reach_back():
 
 
 def test_caps_at_the_reach_cost_a_factor_of_four():
-    """ex-idle-caps, which needs 8ηB_D² ≥ 1. Below that the ramp sets Γ₃, and it is larger."""
+    """ex-idle-caps, which needs 8ΛB_D² ≥ 1. Below that the ramp sets Γ₃, and it is larger."""
     rng, sides = np.random.default_rng(0), set()
     for depth in rng.integers(1, 6, size=100):
         spectral, distance = rng.lognormal(size=(2, depth))

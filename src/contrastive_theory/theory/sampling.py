@@ -50,7 +50,10 @@ class Tuples:
         return len(self.anchors)
 
     def require_within(self, name: str, anchors: int, items: int) -> None:
-        """Raise unless the indices fit ``name``, which has so many anchors and items."""
+        """Raise unless the indices fit ``name``, which has so many anchors and items.
+
+        :meta private:
+        """
         last_anchor = self.anchors.max()
         last_item = max(self.positives.max(), self.negatives.max())
         if last_anchor >= anchors or last_item >= items:
