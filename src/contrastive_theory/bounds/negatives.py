@@ -57,7 +57,7 @@ def generalization_bound(
         n: The number of anchors.
         m: The number of negatives that each anchor meets.
         widths: The input's size and each layer's, as for ``mlp``.
-        spectral_norms: A cap on each layer's spectral norm, or one for all. The caps must be fixed
+        spectral_norms: A bound on each layer's spectral norm, or one for all. These must be fixed
             before the sample is drawn.
         design: A shared pool must be independent of the pairs, so in-batch is not covered.
         input_norm: A bound on the length of every anchor and item.
@@ -93,13 +93,13 @@ def _describe_class(
     depth = len(sizes) - 1
     if depth < 1:
         raise ValueError(f"widths needs an input and an output size, as in [784, 16]; got {sizes}.")
-    caps = checks.floats("spectral_norms", spectral_norms)
-    if caps.shape not in ((), (depth,)) or (caps <= 0).any():
+    radii = checks.floats("spectral_norms", spectral_norms)
+    if radii.shape not in ((), (depth,)) or (radii <= 0).any():
         raise ValueError(
             f"spectral_norms must be a positive number, or one for each of the {depth} layers; "
-            f"got {caps.tolist()}."
+            f"got {radii.tolist()}."
         )
-    log_radius = np.log(np.broadcast_to(caps, depth)).sum()
+    log_radius = np.log(np.broadcast_to(radii, depth)).sum()
     log_bound = 2 * (log_radius + math.log(checks.positive("input_norm", input_norm)))
     if abs(log_bound) > 690:
         raise ValueError(
