@@ -22,13 +22,17 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 });
 
-// Whatever may scroll sideways must be within reach of the keyboard.
+// Whatever scrolls sideways must be within reach of the keyboard, and must show that it goes on.
 window.addEventListener("load", async () => {
   await window.MathJax?.startup?.promise;
-  const reach = () => {
-    for (const box of document.querySelectorAll(".bd-article :is(pre, table, .text_html, span.math)")) {
-      if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
-    }
+  const boxes = document.querySelectorAll(".bd-article :is(pre, table, .text_html, span.math, div.math mjx-container)");
+  const fade = (box) => box.classList.toggle("goes-on", box.scrollWidth - box.clientWidth - box.scrollLeft > 3);
+  const measure = () => {
+    // All the measuring comes first, so that the page is laid out only once.
+    const wide = [...boxes].filter((box) => box.scrollWidth > box.clientWidth);
+    for (const box of wide) box.tabIndex = 0;
+    [...wide, ...document.querySelectorAll(".goes-on")].forEach(fade);
   };
-  new ResizeObserver(reach).observe(document.querySelector(".bd-article") ?? document.body);
+  for (const box of boxes) box.addEventListener("scroll", () => fade(box));
+  new ResizeObserver(measure).observe(document.querySelector(".bd-article") ?? document.body);
 });

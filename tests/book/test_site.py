@@ -7,6 +7,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 import pytest
+from playwright.sync_api import expect
 
 from book import labels
 from book.project import BUILD, built, has_code, pages
@@ -140,6 +141,16 @@ def test_the_menu_and_folded_proofs_open_on_a_phone(visit):
     tab.locator(".bd-sidebar-primary").get_by_text("2. Consistency").click()
     tab.wait_for_url("**/02-consistency.html")
     tab.evaluate("async () => { await MathJax.startup.promise; await document.fonts.ready; }")
+
+
+def test_a_formula_too_wide_for_a_phone_fades_until_it_is_scrolled(visit):
+    tab = visit("12-beyond-log-sum-exp")
+    formula = tab.locator("#equation-eq-oce-excess mjx-container")
+    expect(formula).to_have_css("mask-image", "none")
+    tab.set_viewport_size(PHONE)
+    expect(formula).not_to_have_css("mask-image", "none", timeout=60_000)
+    formula.evaluate("(box) => box.scrollTo(box.scrollWidth, 0)")
+    expect(formula).to_have_css("mask-image", "none", timeout=60_000)
 
 
 def test_the_site_and_the_notebooks_agree_on_numbers(visit):

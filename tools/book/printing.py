@@ -95,6 +95,9 @@ class Parts(SphinxPostTransform):
         self._box_results()
         for table in self.document.findall(nodes.table):
             _fix_widths(table)
+            for html in list(table.findall(nodes.raw)):
+                if html.astext() == "<br>":
+                    html.replace_self(nodes.raw("", r"\newline{}", format="latex"))
 
     def _box_results(self) -> None:
         """Give results, exercises and solutions plain admonitions with the site's titles."""
@@ -126,7 +129,7 @@ def _fix_widths(table: nodes.table) -> None:
         table["classes"] += ["colwidths-given", "longtable"]
         for index, column in enumerate(table.findall(nodes.colspec)):
             # The square root keeps a narrow column wide enough for its longest word.
-            column["colwidth"] = round(sum(len(row[index].astext()) for row in rows) ** 0.5) + 1
+            column["colwidth"] = round(sum(len(row[index].astext()) for row in rows) ** 0.5) + 3
 
 
 def _is_contents(node: nodes.Node) -> bool:
