@@ -153,7 +153,7 @@ def train_clip(
 
 def shuffled(training: Pairs, seed: int) -> Ints:
     """The order from which ``train_clip`` takes its anchors."""
-    return checks.generator(seed).permutation(len(training))
+    return np.random.default_rng(checks.count("seed", seed, 0)).permutation(len(training))
 
 
 def _sizes(negatives: str, n: int | None, m: int | None, available: int) -> tuple[int, int]:
