@@ -158,10 +158,11 @@ def test_the_site_and_the_notebooks_agree_on_numbers(visit):
     for stem, label in [("03-calibration", "thm-pinsker"), ("primer-1-information", "thm-gibbs")]:
         title = visit(stem).locator(f"#{label} > .admonition-title").inner_text()
         assert title.startswith("{kind} {number} ".format(**numbers[label]))
-    shown = visit("02-consistency").locator("#equation-eq-excess-kl .eqno").text_content()
+    tab = visit("02-consistency")
+    shown = tab.locator("#equation-eq-excess-kl .eqno").text_content()
     assert shown.startswith(f"({numbers['eq-excess-kl']['number']})")
     section = numbers["sec-disjoint"]
-    heading = visit("02-consistency").locator("#sec-disjoint + h2").inner_text()
+    heading = tab.locator("#sec-disjoint + h2").inner_text()
     assert heading.startswith("{number}. {title}".format(**section))
 
 

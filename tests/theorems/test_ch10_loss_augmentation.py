@@ -149,17 +149,17 @@ def test_broken_tuples_are_charged_the_whole_range():
         assert terms["broken caps"] == pytest.approx(0.6)
 
 
+def errors_and_risks(points, chances):
+    """Class 0 takes these values with these chances, and class 1 their negatives."""
+    x, y, other = np.meshgrid(points, points, -points, indexing="ij")
+    law = np.einsum("i,j,k", chances, chances, chances)
+    loss = np.maximum(0, 1 + x * (other - y))
+    wrong = chances @ (points * (chances @ points) <= 0)
+    return wrong, np.sum(law * loss), np.sum(law * np.minimum(loss, 1))
+
+
 def test_the_corollaries_need_the_unclipped_loss():
     """cor-deep-classifier (Hieu's Corollaries 1 and 2), for two classes and one negative."""
-
-    def errors_and_risks(points, chances):
-        """Class 0 takes these values with these chances, and class 1 their negatives."""
-        x, y, other = np.meshgrid(points, points, -points, indexing="ij")
-        law = np.einsum("i,j,k", chances, chances, chances)
-        loss = np.maximum(0, 1 + x * (other - y))
-        wrong = chances @ (points * (chances @ points) <= 0)
-        return wrong, np.sum(law * loss), np.sum(law * np.minimum(loss, 1))
-
     rng = np.random.default_rng(0)
     for _ in range(300):
         wrong, risk, _ = errors_and_risks(rng.normal(size=3), rng.dirichlet(np.ones(3)))
@@ -300,17 +300,11 @@ def test_a_steeper_ramp_gains_a_factor_of_two_under_a_wide_cap(cap, gain):
 @pytest.mark.parametrize("rare", [1e-2, 1e-6])
 def test_short_outputs_rescue_the_clipped_hinge_and_rare_long_ones_do_not(rare):
     """ex-clipped-classifier: the error is at most 1 + 2R² times the clipped risk, with π₁ = 1."""
-
-    def error_and_clipped_risk(points, chances):
-        outputs = np.reshape(np.meshgrid(points, points, -points, indexing="ij"), (3, -1, 1))
-        law = np.einsum("i,j,k", chances, chances, chances).ravel()
-        return chances @ (points * (chances @ points) <= 0), law @ hinge(outputs)
-
     rng = np.random.default_rng(0)
     for _ in range(300):
         points = rng.normal(size=3) * rng.lognormal()
-        wrong, clipped = error_and_clipped_risk(points, rng.dirichlet(np.ones(3)))
+        wrong, _, clipped = errors_and_risks(points, rng.dirichlet(np.ones(3)))
         assert wrong <= (1 + 2 * np.max(points**2)) * clipped
-    wrong, clipped = error_and_clipped_risk(np.array([1, -10 / rare]), np.array([1 - rare, rare]))
+    wrong, _, clipped = errors_and_risks(np.array([1, -10 / rare]), np.array([1 - rare, rare]))
     assert wrong == pytest.approx(1 - rare)
     assert clipped < 3 * rare
